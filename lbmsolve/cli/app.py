@@ -1,0 +1,90 @@
+"""The table of commands, each imported only when it is run, and the exit code for each failure."""
+
+import sys
+from importlib import import_module
+from typing import Annotated, Any, NamedTuple, NoReturn
+
+import typer
+from typer.core import TyperGroup
+
+from lbmsolve import __version__
+from lbmsolve.cli.process import die_on_signals, leave
+from lbmsolve.support.errors import LbmError, UsageError
+
+
+class Command(NamedTuple):
+    """`cli/<name>.py` holds a Typer called `app`."""
+
+    # Whether the command calls `stop_on_signals`, and so answers a signal itself.
+    answers_signals: bool = False
+
+
+COMMANDS = {
+    "sat": Command(answers_signals=True),
+    "maxsat": Command(answers_signals=True),
+    "check": Command(),
+    "generate": Command(),
+    "warm": Command(),
+}
+
+
+class _LazyCommands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            return None
+        command = typer.main.get_command(import_module(f"lbmsolve.cli.{cmd_name}").app)
+        command.name = cmd_name
+        return command
+
+
+app = typer.Typer(cls=_LazyCommands, add_completion=False, no_args_is_help=True)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"lbmsolve {__version__}")
+        raise typer.Exit
+
+
+@app.callback(epilog="Example: lbmsolve maxsat plan.wcnf --time-limit 10")
+def _start(
+    context: typer.Context,
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Solve SAT and MaxSAT problems on a Logical Boltzmann Machine."""
+    if not COMMANDS[str(context.invoked_subcommand)].answers_signals:
+        die_on_signals()
+
+
+def _fail(message: object, code: int) -> NoReturn:
+    print(message, file=sys.stderr)
+    leave(code)
+
+
+def run() -> NoReturn:
+    code = 0
+    try:
+        try:
+            typer.main.get_command(app).main(prog_name="lbmsolve")
+        except SystemExit as request:
+            code = int(request.code or 0)
+        sys.stdout.flush()
+    except UsageError as error:
+        _fail(f"lbmsolve: {error}", 2)
+    except LbmError as error:
+        _fail(error, 1)
+    except MemoryError:
+        _fail("lbmsolve: out of memory", 1)
+    except BrokenPipeError:
+        code = 1
+    except OSError as error:
+        _fail(f"lbmsolve: {error}", 1)
+    leave(code)

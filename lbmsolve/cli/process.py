@@ -1,0 +1,41 @@
+"""The life of the command-line process: its clock, its signals and its end."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import NoReturn
+
+_STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
+
+# Start-up is all computation, so the processor time used so far dates the process.
+STARTED = time.monotonic() - time.process_time()
+
+
+def seconds_since_start() -> float:
+    return time.monotonic() - STARTED
+
+
+def die_on_signals() -> None:
+    """Let SIGINT and SIGTERM, held back since start-up, unwind the command."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+
+
+def stop_on_signals() -> threading.Event:
+    """Turn SIGINT and SIGTERM, held back since start-up, into a request for the best answer."""
+    stop = threading.Event()
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: None if stop.is_set() else stop.set())
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+    return stop
+
+
+def leave(code: int) -> NoReturn:
+    """End now, without waiting for a thread that is still reading or compiling."""
+    with suppress(OSError):
+        sys.stderr.flush()
+    os._exit(code)

@@ -1,0 +1,1 @@
+"""Search algorithms on the machine, one a file."""

@@ -1,0 +1,1 @@
+"""Problems, weighted clauses and the exact cost of an assignment."""

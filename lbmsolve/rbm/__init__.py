@@ -1,0 +1,1 @@
+"""The Logical Boltzmann Machine: the translation, energy and free energy."""

@@ -1,0 +1,58 @@
+"""The compile policy. Importing this imports numba, so only files of kernels do.
+
+Kernels release the GIL and ignore signals: call them in short slices.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+from lbmsolve.support.cache import cache_root, fingerprint
+from lbmsolve.support.loading import LOADING
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _TimeCompiler(event.Listener):  # type: ignore[misc]
+    """numba holds its compiler lock both to compile and to load from the cache."""
+
+    def on_start(self, _: object) -> None:
+        LOADING.__enter__()
+
+    def on_end(self, _: object) -> None:
+        LOADING.__exit__()
+
+
+event.register("numba:compiler_lock", _TimeCompiler())
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, and keep the result on disk where that is possible."""
+    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    if root := cache_root():
+        # numba reads the folder here, once; the user's own functions keep their setting.
+        users_folder = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = str(root / fingerprint(function.__module__))
+        try:
+            compiled.enable_caching()
+        except RuntimeError:
+            pass  # Nowhere to write after all: each process compiles for itself.
+        finally:
+            numba.config.CACHE_DIR = users_folder
+    return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """A helper for kernels, compiled into each caller."""
+    return cast(
+        Function,
+        numba.njit(
+            function,
+            error_model="numpy",
+            forceinline=True,
+            no_cfunc_wrapper=True,
+            no_cpython_wrapper=True,
+        ),
+    )

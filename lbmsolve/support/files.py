@@ -1,0 +1,70 @@
+"""Opening users' files, and writing ours without ever leaving half of one."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+from lbmsolve.support.errors import InputError, LbmError
+
+FilePath = str | os.PathLike[str]
+COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
+
+
+def display_name(path: FilePath) -> str:
+    return "<stdin>" if path == "-" else os.fspath(path)
+
+
+def kind_suffix(path: FilePath) -> str:
+    """The suffix that names a file's kind: `cnf` for `a.CNF.gz`."""
+    name = Path(os.fspath(path).lower())
+    if name.suffix in COMPRESSION_SUFFIXES:
+        name = name.with_suffix("")
+    return name.suffix.removeprefix(".")
+
+
+def read_blocks(path: FilePath, size: int = 1 << 18) -> Iterator[str]:
+    """The text of a plain or compressed file, or of stdin for `-`, with `\\n` line ends."""
+    from xopen import xopen
+
+    try:
+        stream: TextIO
+        with xopen(path, "rt", threads=0, encoding="utf-8-sig", errors="replace") as stream:
+            while block := stream.read(size):
+                yield block
+    except MemoryError:
+        raise
+    except Exception as error:  # Each decompressor has error classes of its own.
+        problem = getattr(error, "strerror", None) or f"damaged or cut-off archive ({error})"
+        raise InputError(display_name(path), None, problem) from error
+
+
+def scratch_beside(path: FilePath) -> Path:
+    """An unused name from which a finished file can be renamed to `path`."""
+    target = Path(path).resolve()
+    return target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.part")
+
+
+@contextmanager
+def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
+    """Write `path` whole or not at all. Pipes and devices are written in place."""
+    target, scratch = Path(path), scratch_beside(path)
+    try:
+        if target.exists() and not target.is_file():
+            with target.open("wb") as stream:
+                yield stream
+            return
+        try:
+            with scratch.open("xb") as stream:
+                if target.exists():
+                    shutil.copymode(target, scratch)
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            scratch.replace(target.resolve())
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise LbmError(f"{path}: cannot write: {error.strerror or error}") from error

@@ -1,0 +1,11 @@
+"""Sizes past which input is refused, before memory is set aside for it."""
+
+MAX_VARIABLES = 100_000_000
+# Literals and clauses together. The engines index them with 32 bits.
+MAX_TOKENS = 1_000_000_000
+MAX_LINE_CHARACTERS = 2**28
+# After decompression. This ends an archive that expands for ever.
+MAX_FILE_CHARACTERS = 2**34
+MAX_WEIGHT = 2**64 - 1
+MAX_DECIMALS = 40
+MAX_THREADS = 1024

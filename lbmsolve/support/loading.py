@@ -1,0 +1,37 @@
+"""A stopwatch for time spent importing, compiling or loading compiled code, in any thread."""
+
+import threading
+import time
+
+
+class LoadingClock:
+    """Runs while at least one thread is inside it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._depth = 0
+        self._since = 0.0
+        self._total = 0.0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._depth == 0:
+                self._since = time.monotonic()
+            self._depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._depth -= 1
+            if self._depth == 0:
+                self._total += time.monotonic() - self._since
+
+    @property
+    def running(self) -> bool:
+        return self._depth > 0
+
+    def seconds(self) -> float:
+        with self._lock:
+            return self._total + (time.monotonic() - self._since if self._depth else 0.0)
+
+
+LOADING = LoadingClock()
