@@ -68,3 +68,17 @@ def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
             scratch.unlink(missing_ok=True)
     except OSError as error:
         raise LbmError(f"{path}: cannot write: {error.strerror or error}") from error
+
+
+@contextmanager
+def compressed_write(path: FilePath) -> Iterator[BinaryIO]:
+    """`atomic_write`, compressed if the name asks for it."""
+    from xopen import xopen
+
+    suffix = Path(path).suffix.lower()
+    with atomic_write(path) as stream:
+        if suffix in COMPRESSION_SUFFIXES:
+            with xopen(stream, "wb", threads=0, format=suffix[1:]) as packed:
+                yield packed
+        else:
+            yield stream

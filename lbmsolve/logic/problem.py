@@ -1,0 +1,118 @@
+"""A problem as the user wrote it. Answers are checked against this, never against an encoding."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from lbmsolve.logic.clauses import Clauses, literal_truth
+from lbmsolve.logic.parity import encode_xors
+from lbmsolve.logic.weights import Cost, scaled_down, unscaled
+from lbmsolve.support.arrays import Array, Bools
+
+
+class Violation(NamedTuple):
+    """A constraint that an assignment does not satisfy."""
+
+    line: int
+    text: str
+    weight: Cost | None  # None if it is hard
+
+
+class Problem(ABC):
+    """Costs are whole numbers of the unit 10^-decimals."""
+
+    decimals: int
+    # Whether the input gave weights, which `sat` would have to ignore.
+    has_weights: bool
+
+    def as_maxsat(self) -> Self:
+        """The problem as `maxsat` reads it."""
+        return self
+
+    def shown(self, cost: int) -> Cost:
+        """A cost as the user sees it."""
+        return unscaled(cost, self.decimals)
+
+    def units_at_most(self, target: Decimal) -> int:
+        """The highest cost that is shown as `target` or better."""
+        return scaled_down(target, self.decimals)
+
+    @property
+    @abstractmethod
+    def variable_count(self) -> int:
+        """The user's variables. Helper variables of the encoding are numbered after them."""
+
+    @abstractmethod
+    def encode(self) -> Clauses:
+        """Clauses whose cost, with the best values for the helper variables, is the problem's."""
+
+    @abstractmethod
+    def cost(self, values: Bools) -> int | None:
+        """An assignment's exact cost, or None if it breaks a hard constraint."""
+
+    @abstractmethod
+    def violations(self, values: Bools, assigned: Bools) -> tuple[list[Violation], int]:
+        """By line, the constraints that the `assigned` variables do not satisfy; their cost."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cnf(Problem):
+    """Weighted clauses and hard XOR constraints, each with the line that it came from."""
+
+    clauses: Clauses
+    lines: Array
+    decimals: int = 0
+    has_weights: bool = False
+    xors: Clauses = field(default_factory=lambda: Clauses.from_lists([]))
+    xor_lines: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    @property
+    def variable_count(self) -> int:
+        return max(self.clauses.variable_count, self.xors.variable_count)
+
+    def as_maxsat(self) -> Self:
+        """A plain CNF's clauses become soft, with weight 1."""
+        if self.has_weights:
+            return self
+        soft = self.clauses.weighted(np.ones(len(self.clauses), np.uint64))
+        return replace(self, clauses=soft, has_weights=True)
+
+    def encode(self) -> Clauses:
+        if len(self.xors) == 0:
+            return self.clauses
+        return self.clauses + encode_xors(self.xors, self.variable_count)
+
+    def cost(self, values: Bools) -> int | None:
+        if len(self.xors) and not self.xors.fold(np.logical_xor, literal_truth(values)).all():
+            return None
+        return self.clauses.cost(values)
+
+    def violations(self, values: Bools, assigned: Bools) -> tuple[list[Violation], int]:
+        known = np.concatenate([[False], assigned, assigned[::-1]])
+        truth = literal_truth(values) & known
+        found = []
+        violated = self.clauses.violated(truth)
+        for index in violated.tolist():
+            weight = self.shown(int(self.clauses.weights[index]))
+            found.append(
+                Violation(
+                    int(self.lines[index]),
+                    _row_text(self.clauses, index),
+                    None if self.clauses.hard[index] else weight,
+                )
+            )
+        holds = self.xors.fold(np.logical_xor, truth) & ~self.xors.fold(np.logical_or, ~known)
+        found += [
+            Violation(int(self.xor_lines[index]), f"x {_row_text(self.xors, index)}", None)
+            for index in np.flatnonzero(~holds).tolist()
+        ]
+        found.sort(key=lambda violation: violation.line)
+        return found, int(self.clauses.weights[violated].sum())
+
+
+def _row_text(rows: Clauses, index: int) -> str:
+    literals = rows.literals[rows.starts[index] : rows.starts[index + 1]]
+    return " ".join(map(str, [*literals.tolist(), 0]))
