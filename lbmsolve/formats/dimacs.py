@@ -1,0 +1,156 @@
+"""The reader of DIMACS CNF and both WCNF dialects: comments, header, trailer and counts."""
+
+import re
+from collections.abc import Callable
+
+from lbmsolve.formats.dimacs_body import Body
+from lbmsolve.formats.dimacs_header import Header, parse_header
+from lbmsolve.formats.lines import Checkpoint, line_blocks
+from lbmsolve.formats.numbers import Tokens
+from lbmsolve.logic.problem import Cnf
+from lbmsolve.support.errors import InputError
+from lbmsolve.support.files import FilePath, display_name
+
+# Each pattern opens with a plain letter, which lets the regex engine skip ahead quickly.
+_COMMENTS = {"c": re.compile(r"c(?<![^\s,;]c)(?!(?<=[ \t,;]c)nf\b).*"), "#": re.compile(r"#.*")}
+_HEADER = re.compile(r"p(?<!\Sp)[ \t,]+(?:w?cnf|\w+[ \t,]+\d)\b.*")
+_GLUED_XOR = re.compile(r"x(?<!\Sx)(?=[-\d])")
+_PLUS_SIGN = re.compile(r"\+(?<!\S\+)(?=\d)")
+_CLAUSE_LINE = re.compile(r"^[ \t]*[-+hx\d][-+.,\d \t]*(?<![^ \t,])0[ \t,]*$", re.MULTILINE)
+_COMMA_IN_WEIGHT = re.compile(r"^[ \t]*\d+,\d[\d,]*[ \t]+[-\d]", re.MULTILINE)
+
+
+def read_dimacs(
+    path: FilePath,
+    *,
+    kind: str,
+    insist: bool = False,
+    relaxed: bool = False,
+    warn: Callable[[str], None],
+    checkpoint: Checkpoint | None = None,
+) -> Cnf:
+    """A header overrules the expected `kind`, unless we `insist`. Only a WCNF may have none."""
+    reader = _Reader(display_name(path), kind, insist, warn)
+    for line, text in line_blocks(path, checkpoint):
+        reader.add(line, text)
+    return reader.finish(relaxed)
+
+
+class _Reader:
+    def __init__(self, source: str, kind: str, insist: bool, warn: Callable[[str], None]) -> None:
+        self.source, self.kind, self.insist, self.warn = source, kind, insist, warn
+        self.header: Header | None = None
+        self.body: Body | None = None
+        self.is_blank = True
+        self.trailer_line: int | None = None
+
+    def error(self, line: int, problem: str) -> InputError:
+        return InputError(self.source, line, problem)
+
+    def add(self, first_line: int, text: str) -> None:
+        self.is_blank = self.is_blank and not text.strip()
+        for opener, comment in _COMMENTS.items():
+            if opener in text:
+                text = comment.sub("", text)
+        text = text.replace(";", " ")
+
+        def line_at(position: int) -> int:
+            return first_line + text.count("\n", 0, position)
+
+        if self.body is None and (found := _HEADER.search(text)):
+            self._skip_title(first_line, text[: found.start()])
+            self._read_header(line_at(found.start()), found[0])
+            first_line, text = line_at(found.start()), text[found.end() :]
+        if "p" in text and (found := _HEADER.search(text)):
+            problem = "a header must come once, before the clauses"
+            raise self.error(line_at(found.start()), problem)
+        if self.trailer_line is None and "%" in text:
+            self.trailer_line = line_at(text.index("%"))
+            text, _, trailer = text.partition("%")
+            self._add_clauses(first_line, text)
+            text = trailer
+        if self.trailer_line is None:
+            self._add_clauses(first_line, text)
+        elif text.strip("0% \t\n\x1a"):
+            raise self.error(self.trailer_line, "'%' ends the formula, but more text follows it")
+
+    def _skip_title(self, first_line: int, text: str) -> None:
+        if found := _CLAUSE_LINE.search(text):
+            line = first_line + text.count("\n", 0, found.start())
+            raise self.error(line, "a clause stands before the header")
+        if text.strip():
+            self.warn(f"{self.source}:{first_line}: the text above the header is ignored")
+
+    def _read_header(self, line: int, text: str) -> None:
+        try:
+            self.header = parse_header(text, line)
+        except ValueError as error:
+            raise self.error(line, str(error)) from None
+        kind = "wcnf" if self.header.weighted else "cnf"
+        if self.insist and kind != self.kind:
+            raise self.error(line, f"the header says {kind}, but --format says {self.kind}")
+        self.body = Body(self.source, self.header.weighted)
+
+    def _add_clauses(self, first_line: int, text: str) -> None:
+        if self.body is None:
+            if not text.strip():
+                return
+            if self.kind == "cnf":
+                blank = len(text) - len(text.lstrip())
+                raise self._no_header(first_line + text.count("\n", 0, blank))
+            self.body = Body(self.source, weighted=True)
+        if "," in text:
+            if self.body.weighted and (found := _COMMA_IN_WEIGHT.search(text)):
+                line = first_line + text.count("\n", 0, found.start())
+                raise self.error(line, "a comma in a weight is ambiguous: write 1500 or 1.5")
+            text = text.replace(",", " ")
+        if "x" in text:
+            text = _GLUED_XOR.sub("x ", text)
+        if "+" in text:
+            text = _PLUS_SIGN.sub("", text)
+        self.body.add(Tokens(text, first_line))
+
+    def _no_header(self, line: int) -> InputError:
+        return self.error(
+            line,
+            "a CNF needs its header, 'p cnf VARIABLES CLAUSES' "
+            "(for a WCNF, use maxsat with --format wcnf)",
+        )
+
+    def finish(self, relaxed: bool) -> Cnf:
+        if self.is_blank:
+            raise self.error(1, "the file is empty")
+        if self.header is None and self.kind == "cnf":
+            raise self._no_header(1)
+        header, body = self.header, self.body or Body(self.source, weighted=True)
+        if body.open_since and not (header and header.clause_count == body.clause_count):
+            raise self.error(body.open_since, "the last clause has no 0; is the file cut off?")
+        if header is None:
+            return body.finish(0, None)
+        cnf = body.finish(header.variable_count, header.top)
+        self._compare_counts(header, body, cnf, relaxed)
+        return cnf
+
+    def _compare_counts(self, header: Header, body: Body, cnf: Cnf, relaxed: bool) -> None:
+        ends_empty = len(cnf.clauses) and cnf.clauses.starts[-1] == cnf.clauses.starts[-2]
+        if ends_empty and body.open_since == cnf.lines[-1]:
+            raise self.error(int(cnf.lines[-1]), "the last clause has no literals and no 0")
+        if ends_empty and not body.weighted and body.clause_count == header.clause_count + 1:
+            raise self.error(
+                int(cnf.lines[-1]),
+                "a lone 0 that the header does not count: delete it, "
+                "or count it if it is meant as an empty clause",
+            )
+        place = f"{self.source}:{header.line}"
+        # Writers differ on whether the header counts XOR lines.
+        if header.clause_count not in (body.clause_count, len(cnf.clauses)):
+            counts = f"the header declares {header.clause_count} clauses, "
+            counts += f"but the file has {body.clause_count}"
+            if body.clause_count < header.clause_count and not relaxed:
+                raise self.error(header.line, f"{counts}; is it cut off? --relaxed reads it as is")
+            self.warn(f"{place}: {counts}")
+        if cnf.variable_count > header.variable_count:
+            self.warn(
+                f"{place}: the header declares {header.variable_count} variables, "
+                f"but the file has {cnf.variable_count}"
+            )

@@ -1,0 +1,47 @@
+"""A large text file as blocks of whole lines, ready for `Tokens`."""
+
+from collections.abc import Callable, Iterator
+
+from lbmsolve.support.errors import InputError
+from lbmsolve.support.files import FilePath, display_name, read_blocks
+from lbmsolve.support.limits import MAX_FILE_CHARACTERS, MAX_LINE_CHARACTERS
+
+# What word processors, web pages and joined files leave among numbers.
+_LOOKALIKES = {"\u00a0": " ", "\u202f": " ", "\ufeff": " ", "\u2212": "-", "\u2013": "-"}
+
+Checkpoint = Callable[[], None]
+
+
+def line_blocks(path: FilePath, checkpoint: Checkpoint | None = None) -> Iterator[tuple[int, str]]:
+    """Each block in lower case, after its first line's number. `checkpoint` may raise to stop."""
+    line, total, waiting = 1, 0, 0
+    unfinished: list[str] = []
+    for block in read_blocks(path):
+        if checkpoint:
+            checkpoint()
+        if total == 0 and block.startswith(("\ufffd\ufffd", "\0")) and "\0" in block[:8]:
+            raise InputError(display_name(path), 1, "this is UTF-16 or binary; save it as UTF-8")
+        total += len(block)
+        if total > MAX_FILE_CHARACTERS:
+            problem = f"the text is past the limit of {MAX_FILE_CHARACTERS:,} characters"
+            raise InputError(display_name(path), line, problem)
+        whole, newline, rest = block.rpartition("\n")
+        if newline:
+            yield line, _plain("".join([*unfinished, whole]))
+            line += whole.count("\n") + 1
+            unfinished, waiting = [], 0
+        unfinished.append(rest)
+        waiting += len(rest)
+        if waiting > MAX_LINE_CHARACTERS:
+            problem = f"the line is past the limit of {MAX_LINE_CHARACTERS:,} characters"
+            raise InputError(display_name(path), line, problem)
+    if waiting:
+        yield line, _plain("".join(unfinished))
+
+
+def _plain(text: str) -> str:
+    if not text.isascii():
+        for lookalike, meant in _LOOKALIKES.items():
+            text = text.replace(lookalike, meant)
+    # A NUL is damage, not a blank: it becomes a character that no number holds.
+    return text.lower().replace("\0", "\ufffd")

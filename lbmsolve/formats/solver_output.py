@@ -1,0 +1,99 @@
+"""The reader of any solver's answer: competition lines, MiniSat's result file, or our JSON."""
+
+import json
+from dataclasses import dataclass, field
+from decimal import Decimal, InvalidOperation
+
+import numpy as np
+
+from lbmsolve.formats.lines import line_blocks
+from lbmsolve.formats.numbers import Tokens
+from lbmsolve.logic.clauses import signed_literals
+from lbmsolve.support.arrays import Array
+from lbmsolve.support.errors import InputError
+from lbmsolve.support.files import FilePath, display_name
+from lbmsolve.support.limits import MAX_VARIABLES
+
+# A literal has at most this many digits, so a longer word of 0s and 1s is a bit string.
+_LITERAL_DIGITS = len(str(MAX_VARIABLES))
+
+
+@dataclass
+class SolverOutput:
+    """What a solver claims. `value_lines` is its last assignment, as (line number, text)."""
+
+    source: str
+    status: str | None = None
+    cost: Decimal | None = None
+    value_lines: list[tuple[int, str]] = field(default_factory=list)
+
+    @property
+    def is_bit_string(self) -> bool:
+        texts = [text for _, text in self.value_lines]
+        if not all(texts) or any(text.strip("01") for text in texts):
+            return False
+        return len(texts) == 1 or len(texts[0]) > _LITERAL_DIGITS
+
+    def literals(self) -> Array:
+        if self.is_bit_string:
+            bits = np.frombuffer("".join(text for _, text in self.value_lines).encode(), np.uint8)
+            return signed_literals(bits == ord("1"))
+        tokens = Tokens("\n".join(text for _, text in self.value_lines))
+        wrong = tokens.odd | (tokens.magnitude > MAX_VARIABLES)
+        if wrong.any():
+            index = int(wrong.argmax())
+            line, _ = self.value_lines[tokens.line(index) - 1]
+            raise InputError(
+                self.source, line, f"expected a literal, found {tokens.text(index)[:40]!r}"
+            )
+        literals = tokens.magnitude.astype(np.int64) * np.where(tokens.negative, -1, 1)
+        return np.extract(literals != 0, literals)
+
+
+def read_solver_output(path: FilePath) -> SolverOutput:
+    output = SolverOutput(display_name(path))
+    blocks = list(line_blocks(path))
+    if blocks and blocks[0][1].lstrip().startswith("{"):
+        _read_json(output, "\n".join(text for _, text in blocks))
+        return output
+    after_bare_status = superseded = False
+    for first_line, block in blocks:
+        for number, line in enumerate(block.split("\n"), first_line):
+            key, *rest = line.split(maxsplit=1) or [""]
+            text = "".join(rest).strip()
+            if key == "v":
+                if superseded:
+                    output.value_lines, superseded = [], False
+                output.value_lines.append((number, text))
+            elif key == "o":
+                output.cost = _parse_cost(output.source, number, text)
+                superseded = True  # Some solvers print an assignment after each cost.
+            elif key == "s":
+                output.status = text.upper()
+            elif key in ("sat", "unsat") and not text:
+                output.status, after_bare_status = f"{key.upper()}ISFIABLE", True
+            elif after_bare_status and key.removeprefix("-").isdecimal():
+                output.value_lines.append((number, f"{line} 0"))
+    return output
+
+
+def _parse_cost(source: str, line: int, text: str) -> Decimal:
+    try:
+        if (cost := Decimal(text.partition(" ")[0])).is_finite():
+            return cost
+    except InvalidOperation:
+        pass
+    raise InputError(source, line, f"expected a cost, found {text[:40]!r}")
+
+
+def _read_json(output: SolverOutput, text: str) -> None:
+    try:
+        fields = json.loads(text, parse_float=str)
+        output.status = str(fields["status"]).upper()
+        if fields["assignment"] is not None:
+            output.value_lines = [(1, " ".join(map(str, [*fields["assignment"], 0, 0])))]
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        problem = "expected JSON with 'status' and 'assignment', as --json writes it"
+        raise InputError(output.source, getattr(error, "lineno", 1), problem) from None
+    if (cost := fields.get("cost_text", fields.get("cost"))) is not None:
+        output.cost = _parse_cost(output.source, 1, str(cost))
