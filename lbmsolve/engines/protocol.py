@@ -1,0 +1,47 @@
+"""What an engine is, and the table of them. tests/test_engines.py holds every one to this."""
+
+from importlib import import_module
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from lbmsolve.rbm.machine import Machine
+from lbmsolve.support.arrays import Bools
+from lbmsolve.support.loading import LOADING
+
+# Name to class, as `module.Class` in this package. A module is imported when it is first wanted.
+ENGINES = {
+    "gibbs": "gibbs.Gibbs",
+    "focused": "focused.Focused",
+}
+
+
+class Progress(NamedTuple):
+    steps: int
+    # An assignment that satisfies the hard clauses and beats all that this search gave before.
+    improved: Bools | None
+
+
+class Search(Protocol):
+    """One thread's search. Its course depends only on its generator and the calls made."""
+
+    def advance(self, steps: int, steps_left: float) -> Progress:
+        """Take about `steps` steps, and at least one. A step visits one variable.
+
+        `steps_left` estimates the budget that remains, these steps included. It may be infinite.
+        """
+
+
+class Engine(Protocol):
+    """What all threads share. Its machine has at least one clause, and they are `Simplified`."""
+
+    def __init__(self, machine: Machine) -> None: ...
+
+    def start(self, rng: np.random.Generator) -> Search: ...
+
+
+def load_engine(name: str) -> type[Engine]:
+    module, _, class_name = ENGINES[name].partition(".")
+    with LOADING:
+        engine: type[Engine] = getattr(import_module(f"lbmsolve.engines.{module}"), class_name)
+    return engine
