@@ -1,0 +1,42 @@
+"""What a prover tells its parent, and what the parent needs to read it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from lbmsolve.support.arrays import Bools
+
+
+class Model(NamedTuple):
+    """An assignment that satisfies the hard clauses."""
+
+    values: Bools
+
+
+class LowerBound(NamedTuple):
+    """Proof that no assignment costs less."""
+
+    cost: int
+
+
+class Refuted(NamedTuple):
+    """Proof that the hard clauses are unsatisfiable."""
+
+
+class Failed(NamedTuple):
+    """The prover has ended without an answer."""
+
+    reason: str
+
+
+Message = Model | LowerBound | Refuted | Failed
+Send = Callable[[Message], None]
+
+
+def model_values(model: list[int], variable_count: int) -> Bools:
+    """A PySAT model, which may stop short of the last variable or run past it."""
+    values = np.zeros(variable_count, bool)
+    known = np.array(model[:variable_count], np.int32)
+    values[: len(known)] = known > 0
+    return values

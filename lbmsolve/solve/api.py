@@ -1,0 +1,70 @@
+"""`sat` and `maxsat`: the functions that the command line calls too."""
+
+import os
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Concatenate, ParamSpec
+
+from lbmsolve.formats.sources import Source, source_name
+from lbmsolve.logic.problem import Problem
+from lbmsolve.solve.result import Result
+from lbmsolve.solve.run import Run
+from lbmsolve.solve.settings import Settings
+from lbmsolve.support.errors import InputError, UsageError
+
+Options = ParamSpec("Options")
+_Solver = Callable[[Source, Settings], Result]
+
+
+def _takes_keywords_of(
+    make_settings: Callable[Options, Settings],
+) -> Callable[[_Solver], Callable[Concatenate[Source, Options], Result]]:
+    """Lets callers pass the fields of `Settings` as typed keywords, declared only there."""
+
+    def decorate(solver: _Solver) -> Callable[Concatenate[Source, Options], Result]:
+        @wraps(solver)
+        def call(source: Source, /, *args: Options.args, **kwargs: Options.kwargs) -> Result:
+            return solver(source, make_settings(*args, **kwargs))
+
+        del call.__wrapped__
+        return call
+
+    return decorate
+
+
+@_takes_keywords_of(Settings)
+def sat(source: Source, settings: Settings) -> Result:
+    """Decide a path, a list of clauses or a PySAT formula. Keywords are `Settings` fields."""
+    if settings.proof is not None:
+        _protect_input(source, [Path(settings.proof), Path(f"{settings.proof}.cnf")])
+
+    def interpret(problem: Problem) -> Problem:
+        if problem.has_weights:
+            raise InputError(
+                source_name(source),
+                1,
+                "this has weights, or is a CNF without its 'p cnf' header; for weights, use maxsat",
+            )
+        return problem
+
+    return Run(settings, optimising=False).solve(source, interpret)
+
+
+@_takes_keywords_of(Settings)
+def maxsat(source: Source, settings: Settings) -> Result:
+    """Minimise the weight of the violated soft clauses. Keywords are `Settings` fields.
+
+    `source` is a path, a list of clauses or a PySAT formula. Without weights, every clause is
+    soft and weighs 1.
+    """
+    if settings.proof is not None:
+        raise UsageError("only sat writes proofs")
+    return Run(settings, optimising=True).solve(source, lambda problem: problem.as_maxsat())
+
+
+def _protect_input(source: Source, outputs: list[Path]) -> None:
+    if isinstance(source, str | os.PathLike) and Path(source).exists():
+        for output in outputs:
+            if output.exists() and output.samefile(source):
+                raise UsageError(f"the proof would overwrite the input, {output}")

@@ -1,0 +1,91 @@
+"""What the threads of a run share: the best checked assignment, and what has been proven."""
+
+import queue
+import threading
+import time
+from typing import NamedTuple
+
+from lbmsolve.solve.task import Task
+from lbmsolve.support.arrays import Bools
+from lbmsolve.support.loading import LOADING
+
+
+class Finding(NamedTuple):
+    by: str
+    seconds: float
+    cost: int = 0
+    values: Bools | None = None  # None for a refutation
+
+
+# A better cost, a note, a worker's fault, or None to say only that something has changed.
+Event = Finding | str | BaseException | None
+
+
+class Board:
+    """The only way in for an assignment is `offer`, which checks it against the user's input."""
+
+    def __init__(self, task: Task, target: int, deadline: float) -> None:
+        self.task, self.deadline = task, deadline
+        self.events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        self.closing = threading.Event()
+        self.best: Finding | None = None
+        self.refutation: Finding | None = None
+        self.lower_bound = 0
+        self.steps = 0
+        self._target = target
+        self._frozen = False
+        self._lock = threading.Lock()
+        self._began, self._loaded_before = time.monotonic(), LOADING.seconds()
+
+    def search_seconds(self, less_loading: bool = True) -> float:
+        loading = LOADING.seconds() - self._loaded_before if less_loading else 0.0
+        return max(0.0, time.monotonic() - self._began - loading)
+
+    @property
+    def is_optimal(self) -> bool:
+        return self.best is not None and self.best.cost == self.lower_bound
+
+    @property
+    def is_settled(self) -> bool:
+        reached = self.best is not None and self.best.cost <= self._target
+        return reached or self.is_optimal or self.refutation is not None
+
+    def offer(self, values: Bools, by: str, seconds: float) -> None:
+        """`values` may go on past the user's variables, into the helpers."""
+        values = values[: self.task.problem.variable_count]
+        cost = self.task.cost(values)
+        if cost is None:
+            raise AssertionError(f"{by} gave an assignment that breaks a hard constraint")
+        with self._lock:
+            if self._frozen or self.is_settled or (self.best and self.best.cost <= cost):
+                return
+            self.best = Finding(by, seconds, cost, values)
+            self._announce(self.best)
+
+    def prove_bound(self, cost: int) -> None:
+        with self._lock:
+            if not self._frozen and cost > self.lower_bound:
+                self.lower_bound = cost
+                self._announce(None)
+
+    def refute(self, by: str, seconds: float) -> None:
+        with self._lock:
+            if not self._frozen and self.refutation is None:
+                self.refutation = Finding(by, seconds)
+                self._announce(None)
+
+    def count_steps(self, steps: int) -> None:
+        with self._lock:
+            self.steps += steps
+
+    def _announce(self, event: Event) -> None:
+        if self.is_settled:
+            self.closing.set()
+        self.events.put(event)
+
+    def freeze(self) -> None:
+        """Take nothing more, so that the last improvement announced is the answer."""
+        with self._lock:
+            self._frozen = True
+        if self.best and (self.refutation or self.best.cost < self.lower_bound):
+            raise AssertionError("a proof contradicts a checked assignment")

@@ -1,0 +1,65 @@
+"""Checking any solver's answer against the problem."""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+import numpy as np
+
+from lbmsolve.formats.solver_output import read_solver_output
+from lbmsolve.formats.sources import Source, load_problem
+from lbmsolve.logic.problem import Violation
+from lbmsolve.logic.weights import Cost, cost_text
+from lbmsolve.support.files import FilePath
+
+
+@dataclass(frozen=True)
+class Verdict:
+    # None if the output holds no assignment. A claim of optimality is not checked.
+    holds: bool | None
+    reason: str
+    cost: Cost | None = None
+    claimed_cost: Decimal | None = None
+    violations: list[Violation] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def check(
+    source: Source, output: FilePath, *, format: str | None = None, relaxed: bool = False
+) -> Verdict:
+    """Whether the assignment in `output` satisfies the hard constraints and has the claimed cost.
+
+    A plain CNF is read as MaxSAT if the output states a cost. A variable that the output leaves
+    out satisfies nothing.
+    """
+    warnings: list[str] = []
+    problem = load_problem(source, format=format, relaxed=relaxed, warn=warnings.append)
+    claim = read_solver_output(output)
+    if not claim.value_lines:
+        reason = f"no assignment to check (the status is {claim.status or 'missing'})"
+        return Verdict(None, reason, warnings=warnings)
+    if claim.cost is not None:
+        problem = problem.as_maxsat()
+
+    literals = claim.literals()
+    literals = literals[np.abs(literals) <= problem.variable_count]  # The rest are its helpers.
+    true, false = np.zeros((2, problem.variable_count), bool)
+    true[literals[literals > 0] - 1] = false[-literals[literals < 0] - 1] = True
+    violations, units = problem.violations(true, true ^ false)
+    hard_count = sum(violation.weight is None for violation in violations)
+    cost = problem.shown(units) if problem.has_weights and not hard_count else None
+
+    fault = None
+    if (true & false).any():
+        fault = f"variable {(true & false).argmax() + 1} is both true and false"
+    elif hard_count:
+        fault = f"hard constraints violated: {hard_count}"
+    elif claim.status == "UNSATISFIABLE":
+        fault = "the status is UNSATISFIABLE, yet its assignment satisfies every hard constraint"
+    elif cost is not None and claim.cost not in (None, cost):
+        fault = f"the cost is {cost_text(cost)}, not the {claim.cost} claimed"
+    reason = fault or "every hard constraint is satisfied"
+    if cost is not None and not fault:
+        reason += f", and the cost is {cost_text(cost)}"
+    if missing := int((~(true | false)).sum()):
+        reason += f" (variables without a value: {missing})"
+    return Verdict(fault is None, reason, cost, claim.cost, violations, warnings)

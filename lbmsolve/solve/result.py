@@ -1,0 +1,69 @@
+"""What a run gives back, and what it says on the way."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from lbmsolve.logic.clauses import signed_literals
+from lbmsolve.logic.weights import Cost
+from lbmsolve.support.arrays import Bools
+
+
+class Status(StrEnum):
+    OPTIMUM_FOUND = "OPTIMUM FOUND"
+    SATISFIABLE = "SATISFIABLE"
+    UNSATISFIABLE = "UNSATISFIABLE"
+    UNKNOWN = "UNKNOWN"
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """An answer. Any assignment in it has been checked against the input, in exact integers."""
+
+    status: Status
+    seed: int
+    seconds: float
+    # Why the run ended: proven, target reached, time limit, interrupted, ...
+    stopped: str
+    # Variable v's value is `values[v - 1]`.
+    values: Bools | None = field(default=None, repr=False)
+    cost: Cost | None = None
+    lower_bound: Cost | None = None
+    found_by: str | None = None
+    # From the end of reading to this answer, less the loading of compiled code.
+    search_seconds: float | None = None
+    # (search seconds, cost) at each improvement.
+    history: tuple[tuple[float, Cost], ...] = field(default=(), repr=False)
+    steps: int = 0
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @cached_property
+    def assignment(self) -> list[int] | None:
+        """Every variable as a signed literal."""
+        return None if self.values is None else signed_literals(self.values).tolist()
+
+
+class Snapshot(NamedTuple):
+    seconds: float
+    phase: str
+    steps: int
+    cost: Cost | None
+    lower_bound: Cost | None
+
+
+class Listener:
+    """Override these to follow a run. They are called in the thread that started it."""
+
+    def improved(self, cost: Cost) -> None:
+        """A better assignment has been found and checked."""
+
+    def noted(self, text: str) -> None:
+        """Something worth a `c` line has happened."""
+
+    def warned(self, text: str) -> None:
+        """The input is odd, but was read."""
+
+    def progressed(self, snapshot: Snapshot) -> None:
+        """Called many times a second."""

@@ -1,0 +1,197 @@
+"""One run, from reading to the result.
+
+The calling thread does no long work of its own. It only waits and listens, so that it can end
+the run on time in any phase.
+"""
+
+import queue
+import threading
+import time
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from decimal import Decimal
+
+from lbmsolve.formats.sources import Source, load_problem
+from lbmsolve.logic.problem import Problem
+from lbmsolve.logic.weights import Cost
+from lbmsolve.solve.board import Board, Event, Finding
+from lbmsolve.solve.portfolio import Shares, plan_cores
+from lbmsolve.solve.proving import running_prover
+from lbmsolve.solve.result import Result, Snapshot, Status
+from lbmsolve.solve.settings import Settings
+from lbmsolve.solve.task import Task
+from lbmsolve.solve.workers import Workers
+from lbmsolve.solve.workshop import Workshop
+from lbmsolve.support.loading import LOADING
+
+_POLL = 0.02
+# How long workers get, once told to stop, to hand in what they hold.
+_GRACE = 0.15
+
+
+class _AbandonedError(Exception):
+    """Ends the reading of a file that nobody waits for any more."""
+
+
+class Run:
+    """`interpret` turns what was read into the problem to solve, or refuses it."""
+
+    def __init__(self, settings: Settings, optimising: bool) -> None:
+        self._settings, self._optimising = settings, optimising
+        self._started = time.monotonic() if settings.started is None else settings.started
+        self._deadline = self._started + settings.seconds
+        self._history: list[tuple[float, Cost]] = []
+        self._notes: list[str] = []
+        self._warnings: list[str] = []
+
+    def solve(self, source: Source, interpret: Callable[[Problem], Problem]) -> Result:
+        prepared = self._read(source, interpret)
+        if prepared is None:
+            return self._result(Status.UNKNOWN, f"{self._cut_short()} while reading")
+        board, plan = prepared
+        stopped = self._search(board, plan)
+        while not board.events.empty():
+            self._hear(board, board.events.get())
+        return self._answer(board, stopped)
+
+    def _cut_short(self) -> str | None:
+        if self._settings.stop.is_set():
+            return "interrupted"
+        return "time limit reached" if time.monotonic() >= self._deadline else None
+
+    def _patience(self) -> float:
+        return max(0.0, min(_POLL, self._deadline - time.monotonic()))
+
+    def _read(
+        self, source: Source, interpret: Callable[[Problem], Problem]
+    ) -> tuple[Board, list[Shares]] | None:
+        settings, abandoned = self._settings, threading.Event()
+        outcome: list[tuple[Board, list[Shares]] | BaseException] = []
+
+        def checkpoint() -> None:
+            if abandoned.is_set():
+                raise _AbandonedError
+
+        def read() -> None:
+            try:
+                problem = load_problem(
+                    source,
+                    format=settings.format,
+                    relaxed=settings.relaxed,
+                    weights=settings.weights,
+                    warn=self._warnings.append,
+                    checkpoint=checkpoint,
+                )
+                task = Task.of(interpret(problem), settings.assume)
+                board = Board(task, self._target(task.problem), self._deadline)
+                outcome.append((board, plan_cores(task.clauses, settings.engine, settings.cores)))
+            except BaseException as error:
+                outcome.append(error)
+
+        # A daemon, because a pipe may never end.
+        reader = threading.Thread(target=read, daemon=True)
+        reader.start()
+        try:
+            while not outcome and not self._cut_short():
+                settings.listener.progressed(Snapshot(self._elapsed(), "reading", 0, None, None))
+                reader.join(self._patience())
+        finally:
+            abandoned.set()
+        for warning in self._warnings:
+            settings.listener.warned(warning)
+        if not outcome or isinstance(outcome[0], _AbandonedError):
+            return None
+        if isinstance(outcome[0], BaseException):
+            raise outcome[0]
+        return outcome[0]
+
+    def _target(self, problem: Problem) -> int:
+        if self._settings.target is None:
+            return -1
+        return problem.units_at_most(Decimal(str(self._settings.target)))
+
+    def _search(self, board: Board, plan: list[Shares]) -> str:
+        settings = self._settings
+        workshop = Workshop(board, settings.seed, may_refute=settings.proof is None)
+        proving = running_prover(board, settings.proof) if settings.with_prover else nullcontext()
+        with proving as prover:
+            workers = Workers(board, workshop, prover)
+            try:
+                workers.start(plan, settings.steps)
+                while not (board.closing.is_set() or self._cut_short()) and workers.busy:
+                    self._listen(board)
+                stopped = self._cut_short() or ("steps used up" if settings.steps else "gave up")
+            finally:
+                board.closing.set()
+            if not board.is_settled:
+                end = time.monotonic() + _GRACE
+                workers.join(lambda: 0 if LOADING.running else end - time.monotonic())
+            board.freeze()
+        return stopped
+
+    def _listen(self, board: Board) -> None:
+        with suppress(queue.Empty):
+            self._hear(board, board.events.get(timeout=self._patience()))
+        phase = "loading compiled code" if LOADING.running else "searching"
+        snapshot = Snapshot(self._elapsed(), phase, board.steps, *self._bounds(board))
+        self._settings.listener.progressed(snapshot)
+
+    def _hear(self, board: Board, event: Event) -> None:
+        listener = self._settings.listener
+        if isinstance(event, Finding) and self._optimising:
+            cost = board.task.problem.shown(event.cost)
+            self._history.append((event.seconds, cost))
+            listener.improved(cost)
+        elif isinstance(event, str):
+            self._notes.append(event)
+            listener.noted(event)
+        elif isinstance(event, MemoryError):
+            self._hear(board, "a thread ran out of memory; the others search on")
+        elif isinstance(event, BaseException):
+            raise event
+
+    def _bounds(self, board: Board) -> tuple[Cost | None, Cost | None]:
+        """The best cost and the lower bound, in the user's numbers."""
+        if not self._optimising:
+            return None, None
+        best, shown = board.best, board.task.problem.shown
+        return shown(best.cost) if best else None, shown(board.lower_bound)
+
+    def _elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    def _result(self, status: Status, stopped: str) -> Result:
+        return Result(
+            status,
+            self._settings.seed,
+            self._elapsed(),
+            stopped,
+            history=tuple(self._history),
+            notes=tuple(self._notes),
+            warnings=tuple(self._warnings),
+        )
+
+    def _answer(self, board: Board, stopped: str) -> Result:
+        finding = board.refutation or board.best
+        if board.refutation:
+            result = self._result(Status.UNSATISFIABLE, "proven")
+        elif board.is_optimal:
+            status = Status.OPTIMUM_FOUND if self._optimising else Status.SATISFIABLE
+            result = self._result(status, "proven")
+        elif board.best:
+            result = self._result(
+                Status.SATISFIABLE, "target reached" if board.is_settled else stopped
+            )
+        else:
+            result = self._result(Status.UNKNOWN, stopped)
+        cost, lower_bound = (None, None) if board.refutation else self._bounds(board)
+        return replace(
+            result,
+            values=finding.values if finding else None,
+            cost=cost,
+            lower_bound=lower_bound,
+            found_by=finding.by if finding else None,
+            search_seconds=finding.seconds if finding else None,
+            steps=board.steps,
+        )

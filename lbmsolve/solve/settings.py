@@ -1,0 +1,85 @@
+"""Each option of a run, with its default and its range."""
+
+import math
+import os
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from numbers import Integral
+
+from lbmsolve.engines.protocol import ENGINES
+from lbmsolve.formats.objects import Weight
+from lbmsolve.solve.result import Listener
+from lbmsolve.support.errors import UsageError
+from lbmsolve.support.files import FilePath
+from lbmsolve.support.limits import MAX_THREADS
+
+ENGINE_CHOICES = ("auto", "rbm", *ENGINES)
+DEFAULT_SEED = 0
+_SECONDS_WITHOUT_A_PROVER = 10.0
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    engine: str = "auto"
+    # Seconds, reading included. By default none with a prover or with `steps`, else 10.
+    time_limit: float | None = None
+    # Cores in use at any moment, the prover's included. By default all that the process may use.
+    threads: int | None = None
+    seed: int = DEFAULT_SEED
+    # The engines' budget for each thread. One step visits one variable.
+    steps: int | None = None
+    # Stop at this cost or better.
+    target: int | float | Decimal | None = None
+    assume: Sequence[int] = ()
+    # Where to write a DRAT proof, if the clauses are unsatisfiable.
+    proof: FilePath | None = None
+    format: str | None = None
+    # Read a file that has fewer clauses than its header declares.
+    relaxed: bool = False
+    # For a list of clauses: the weight of each, or None for a hard one.
+    weights: Iterable[Weight] | None = None
+    # Set it, from any thread or a signal handler, to get the best answer so far.
+    stop: threading.Event = field(default_factory=threading.Event)
+    listener: Listener = field(default_factory=Listener)
+    # The `time.monotonic()` from which the time limit counts. By default, the call.
+    started: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.engine not in ENGINE_CHOICES:
+            raise UsageError(f"the engine must be one of {', '.join(ENGINE_CHOICES)}")
+        if self.time_limit is not None and not self.time_limit >= 0:
+            raise UsageError("the time limit must be 0 seconds or more")
+        _require_whole("threads", self.threads, 1, MAX_THREADS)
+        _require_whole("the seed", self.seed, 0, 2**128)
+        _require_whole("steps", self.steps, 1, 2**62)
+        if self.target is not None and not Decimal(str(self.target)).is_finite():
+            raise UsageError("the target must be a number")
+        if self.proof is not None and not self.with_prover:
+            raise UsageError("a proof needs the prover, which only the auto engine has")
+
+    @property
+    def with_prover(self) -> bool:
+        return self.engine == "auto"
+
+    @property
+    def cores(self) -> int:
+        return self.threads or usable_cores()
+
+    @property
+    def seconds(self) -> float:
+        if self.time_limit is not None:
+            return self.time_limit
+        return math.inf if self.with_prover or self.steps else _SECONDS_WITHOUT_A_PROVER
+
+
+def _require_whole(name: str, value: int | None, least: int, most: int) -> None:
+    if value is not None and not (isinstance(value, Integral) and least <= value <= most):
+        raise UsageError(f"{name} must be a whole number from {least} to {most}")

@@ -1,0 +1,43 @@
+"""A problem as one run takes it: with its assumptions, and with the clauses to search."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Self
+
+import numpy as np
+
+from lbmsolve.logic.clauses import Clauses
+from lbmsolve.logic.problem import Cnf, Problem
+from lbmsolve.support.arrays import Array, Bools
+from lbmsolve.support.errors import UsageError
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    problem: Problem
+    assumed: Array
+    clauses: Clauses
+
+    @classmethod
+    def of(cls, problem: Problem, assume: Sequence[int]) -> Self:
+        count = problem.variable_count
+        for literal in assume:
+            if not (isinstance(literal, Integral) and 0 < abs(literal) <= count):
+                raise UsageError(f"cannot assume {literal!r}: the variables are 1 to {count}")
+        assumed = np.array(assume, np.int32)
+        clauses = problem.encode()
+        if len(assumed):
+            clauses += Clauses.from_matrix(assumed[:, None])
+        return cls(problem, assumed, clauses)
+
+    @property
+    def has_own_clauses(self) -> bool:
+        """Whether the clauses searched are the very ones that the user wrote."""
+        return isinstance(self.problem, Cnf) and self.clauses is self.problem.clauses
+
+    def cost(self, values: Bools) -> int | None:
+        """The exact cost under the original problem, or None if the assignment is not allowed."""
+        if (values[np.abs(self.assumed) - 1] != (self.assumed > 0)).any():
+            return None
+        return self.problem.cost(values)

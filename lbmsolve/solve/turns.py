@@ -1,0 +1,110 @@
+"""The things that take turns on a core: an engine's search, and the prover."""
+
+import time
+from typing import Protocol
+
+from lbmsolve.engines.protocol import Search
+from lbmsolve.provers.messages import Failed, LowerBound, Model, Refuted
+from lbmsolve.provers.process import ProverProcess
+from lbmsolve.solve.board import Board
+from lbmsolve.solve.workshop import Workshop
+from lbmsolve.support.arrays import Bools
+from lbmsolve.support.loading import LOADING
+
+_ENGINE_TURN = 0.01
+PROVER_TURN = 0.05
+_FIRST_SLICE = 2_000
+# Checking an assignment reads every clause, so improvements that come thick and fast are skipped.
+_SEARCH_PER_CHECK = 10
+
+
+class Turn(Protocol):
+    # Seconds of the core used so far, less the loading of compiled code.
+    spent: float
+
+    def take(self, share: float) -> bool:
+        """Work for a moment, given this share of the core from now on. False when it is over."""
+
+    def finish(self) -> None:
+        """Hand in whatever is still held back."""
+
+
+class EngineTurn:
+    def __init__(self, name: str, core: int, workshop: Workshop, board: Board) -> None:
+        self._name, self._core, self._workshop, self._board = name, core, workshop, board
+        self._search: Search | None = None
+        self._unchecked: tuple[Bools, float] | None = None
+        self._next_check = 0.0
+        self._slice = _FIRST_SLICE
+        self._steps_a_second = 0.0
+        self.spent = 0.0
+        self.steps = 0
+
+    def advance(self, steps: int, steps_left: float) -> bool:
+        self._search = self._search or self._workshop.start(self._name, self._core)
+        if self._search is None:
+            return False
+        began, loaded = time.monotonic(), LOADING.seconds()
+        progress = self._search.advance(steps, steps_left)
+        if progress.improved is not None:
+            self._unchecked = progress.improved, self._board.search_seconds()
+        self.steps += progress.steps
+        self._board.count_steps(progress.steps)
+        elapsed = time.monotonic() - began - (LOADING.seconds() - loaded)
+        self.spent += max(elapsed, 1e-6)
+        if LOADING.seconds() == loaded:
+            # A running mean, in which a slice counts for as long as it took.
+            memory = min(self.spent, 0.1) if self._steps_a_second else 0.0
+            self._steps_a_second = (self._steps_a_second * memory + progress.steps) / (
+                memory + max(elapsed, 1e-6)
+            )
+        return True
+
+    def take(self, share: float) -> bool:
+        steps_left = float("inf")
+        if self._steps_a_second:
+            seconds_left = 0.98 * (self._board.deadline - time.monotonic()) - 2 * _ENGINE_TURN
+            steps_left = self._steps_a_second * share * max(seconds_left, _ENGINE_TURN)
+            self._slice = min(2 * self._slice, int(self._steps_a_second * _ENGINE_TURN) + 1)
+        going_on = self.advance(self._slice, steps_left)
+        if self._unchecked and (began := time.monotonic()) >= self._next_check:
+            self.finish()
+            self._next_check = began + _SEARCH_PER_CHECK * (time.monotonic() - began)
+        return going_on
+
+    def finish(self) -> None:
+        if self._unchecked:
+            (values, seconds), self._unchecked = self._unchecked, None
+            self._workshop.offer(values, self._name, seconds)
+
+
+class ProverTurn:
+    def __init__(self, name: str, process: ProverProcess, board: Board) -> None:
+        self._name, self._process, self._board = name, process, board
+        self._was_paused = False
+        self.spent = 0.0
+
+    def take(self, share: float) -> bool:
+        board, began = self._board, time.monotonic()
+        self._process.resume()
+        while (left := began + PROVER_TURN - time.monotonic()) > 0 and not board.closing.is_set():
+            message = self._process.receive(left)
+            seconds = board.search_seconds(less_loading=self._was_paused)
+            match message:
+                case Model(values):
+                    board.offer(values, self._name, seconds)
+                case LowerBound(cost):
+                    board.prove_bound(cost)
+                case Refuted():
+                    board.refute(self._name, seconds)
+                case Failed(reason) if not board.closing.is_set():
+                    board.events.put(f"the prover stopped ({reason}); the engines search on")
+                    return False
+        if share < 1:
+            self._process.pause()
+            self._was_paused = True
+        self.spent += time.monotonic() - began
+        return True
+
+    def finish(self) -> None:
+        """The prover holds nothing back."""

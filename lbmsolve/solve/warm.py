@@ -1,0 +1,18 @@
+"""Compiling every kernel of the engines, by running them on tiny problems."""
+
+import numpy as np
+
+from lbmsolve.engines.protocol import ENGINES, load_engine
+from lbmsolve.logic.clauses import Clauses
+from lbmsolve.logic.simplify import simplify
+from lbmsolve.rbm.machine import Machine
+
+
+def warm() -> None:
+    rows = [[1, 2, 3], [-1, 2, 4], [1, -3, -4], [-2, 3, 4]]
+    simplify(Clauses.from_lists([*rows, [1]]))
+    hard = Clauses.from_lists(rows)
+    # `gibbs` has a kernel for each width of lane, which it chooses by the heaviest weight.
+    for clauses in (hard, *(hard.weighted([1, 1, 1, heaviest]) for heaviest in (1, 1000, 10**6))):
+        for name in ENGINES:
+            load_engine(name)(Machine(clauses)).start(np.random.default_rng(0)).advance(8, 8)

@@ -1,0 +1,54 @@
+"""The machine and its engines, built once for a run by whichever thread needs them first."""
+
+import threading
+
+import numpy as np
+
+from lbmsolve.engines.protocol import Engine, Search, load_engine
+from lbmsolve.rbm.machine import Machine
+from lbmsolve.solve.board import Board
+from lbmsolve.support.arrays import Bools
+from lbmsolve.support.loading import LOADING
+
+_PROPAGATION = "unit propagation"
+
+
+class Workshop:
+    def __init__(self, board: Board, seed: int, may_refute: bool) -> None:
+        self._board, self._seed, self._may_refute = board, seed, may_refute
+        self._lock = threading.Lock()
+        self._prepared = False
+        self._machine: Machine | None = None
+        self._engines: dict[str, Engine] = {}
+
+    def start(self, name: str, core: int) -> Search | None:
+        """A new search, or None if there is nothing left for one to do."""
+        with self._lock:
+            if not self._prepared:
+                self._prepared = True
+                self._prepare()
+            if self._machine is None or self._board.closing.is_set():
+                return None
+            if name not in self._engines:
+                self._engines[name] = load_engine(name)(self._machine)
+        return self._engines[name].start(np.random.default_rng([self._seed, core]))
+
+    def _prepare(self) -> None:
+        with LOADING:
+            from lbmsolve.logic.simplify import simplify
+
+        board = self._board
+        simplified = simplify(board.task.clauses)
+        if simplified is None:
+            if self._may_refute:
+                board.refute(_PROPAGATION, board.search_seconds())
+            return
+        self._restore = simplified.restore
+        board.prove_bound(simplified.unavoidable_cost)
+        if len(simplified.clauses):
+            self._machine = Machine(simplified.clauses)
+        else:
+            board.offer(simplified.forced, _PROPAGATION, board.search_seconds())
+
+    def offer(self, values: Bools, name: str, seconds: float) -> None:
+        self._board.offer(self._restore(values), name, seconds)
