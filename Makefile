@@ -8,7 +8,7 @@ demo: .venv/with-core
 	$(BIN)/lbmsolve sat --exit-zero instances/planted-3sat.cnf
 	$(BIN)/lbmsolve sat --exit-zero instances/pigeons.cnf
 	$(BIN)/lbmsolve maxsat --exit-zero instances/cycle-cover.wcnf
-	$(BIN)/lbmsolve maxsat --exit-zero --engine gibbs --target 24 --time-limit 60 instances/torus-cut.wcnf
+	$(BIN)/lbmsolve maxsat --exit-zero --engine gibbs --target 14 --time-limit 60 instances/torus-cut.wcnf
 
 test: .venv/with-test
 	$(BIN)/python -m pytest

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Annotated
 
 import typer
@@ -14,12 +15,20 @@ class RawJson(str):
     """Text that is JSON already, such as a decimal that a float would round."""
 
 
-def print_json(fields: Mapping[str, object]) -> None:
+def exact_number(number: int | Decimal | None) -> RawJson | None:
+    return None if number is None else RawJson(format(Decimal(number), "f"))
+
+
+def json_object(fields: Mapping[str, object]) -> RawJson:
     members = (
         f"{json.dumps(key)}: {value if isinstance(value, RawJson) else json.dumps(value)}"
         for key, value in fields.items()
     )
-    print("{" + ", ".join(members) + "}")
+    return RawJson("{" + ", ".join(members) + "}")
+
+
+def print_json(fields: Mapping[str, object]) -> None:
+    print(json_object(fields))
 
 
 def warn(message: str) -> None:

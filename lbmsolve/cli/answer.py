@@ -1,0 +1,110 @@
+"""A run's answer, as the SAT Competition and the MaxSAT Evaluation print it, or as JSON."""
+
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+import typer
+
+from lbmsolve.cli.output import RawJson, exact_number, print_json, warn
+from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
+from lbmsolve.cli.progress import ProgressLine
+from lbmsolve.cli.warm import finish_compiling_in_background
+from lbmsolve.formats.numbers import format_integers
+from lbmsolve.logic.clauses import signed_literals
+from lbmsolve.logic.weights import Cost, cost_text
+from lbmsolve.solve.result import Listener, Result, Snapshot, Status
+from lbmsolve.support.arrays import Bools
+
+_EXIT_CODES = {
+    Status.UNKNOWN: 0,
+    Status.SATISFIABLE: 10,
+    Status.UNSATISFIABLE: 20,
+    Status.OPTIMUM_FOUND: 30,
+}
+_LONGEST_LINE = 4096
+
+
+class _Printer(Listener):
+    def __init__(self, as_json: bool) -> None:
+        self.as_json, self.progress = as_json, ProgressLine()
+
+    def line(self, text: str) -> None:
+        if not self.as_json:
+            self.progress.erase()
+            print(text, flush=True)
+
+    def improved(self, cost: Cost) -> None:
+        self.line(f"o {cost_text(cost)}")
+
+    def noted(self, text: str) -> None:
+        self.line(f"c {' '.join(text.splitlines())}")
+
+    def warned(self, text: str) -> None:
+        self.progress.erase()
+        warn(text)
+
+    def progressed(self, snapshot: Snapshot) -> None:
+        self.progress.show(snapshot)
+
+
+def solve_and_print(
+    solver: Callable[..., Result], file: str, as_json: bool, exit_zero: bool, **options: Any
+) -> NoReturn:
+    printer = _Printer(as_json)
+    try:
+        result = solver(file, stop=stop_on_signals(), listener=printer, started=STARTED, **options)
+    finally:
+        printer.progress.erase()
+    if as_json:
+        print_json(json_fields(result))
+    else:
+        sys.stdout.writelines(f"{line}\n" for line in _answer_lines(result))
+    sys.stdout.flush()
+    finish_compiling_in_background()
+    raise typer.Exit(0 if exit_zero else _EXIT_CODES[result.status])
+
+
+def _answer_lines(result: Result) -> Iterator[str]:
+    if result.found_by:
+        yield f"c found by {result.found_by} after {result.search_seconds:.3f} s of search"
+    if result.stopped != "proven":
+        yield f"c stopped: {result.stopped}"
+    yield f"s {result.status}"
+    if result.values is None:
+        return
+    if result.cost is None:
+        yield from _literal_lines(result.values)
+    else:
+        yield "v " + (result.values.view(np.uint8) + ord("0")).tobytes().decode()
+
+
+def _literal_lines(values: Bools) -> Iterator[str]:
+    text, begin = format_integers(signed_literals(values)).decode() + "0 ", 0
+    while begin < len(text):
+        end = text.rindex(" ", begin, begin + _LONGEST_LINE - len("v \n"))
+        yield f"v {text[begin:end]}"
+        begin = end + 1
+
+
+def json_fields(result: Result) -> dict[str, object]:
+    assignment = None
+    if result.values is not None:
+        assignment = RawJson(
+            f"[{format_integers(signed_literals(result.values), b',')[:-1].decode()}]"
+        )
+    return {
+        "status": result.status,
+        "cost": exact_number(result.cost),
+        "cost_text": None if result.cost is None else cost_text(result.cost),
+        "lower_bound": exact_number(result.lower_bound),
+        "found_by": result.found_by,
+        "stopped": result.stopped,
+        "seconds": round(seconds_since_start(), 6),
+        "search_seconds": result.search_seconds and round(result.search_seconds, 6),
+        "steps": result.steps,
+        "seed": result.seed,
+        "notes": result.notes,
+        "assignment": assignment,
+    }

@@ -1,0 +1,53 @@
+"""`lbmsolve check`"""
+
+from typing import Annotated
+
+import typer
+
+from lbmsolve.cli import flags
+from lbmsolve.cli.output import JsonFlag, RawJson, exact_number, json_object, print_json, warn
+from lbmsolve.logic.weights import cost_text
+from lbmsolve.solve import check as checking
+from lbmsolve.support.errors import UsageError
+from lbmsolve.support.files import display_name
+
+_EXIT_CODES = {True: 0, False: 3, None: 4}
+_HEADINGS = {True: "holds", False: "does not hold", None: "unchecked"}
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command(epilog="Example: kissat puzzle.cnf | lbmsolve check puzzle.cnf -")
+def check(
+    file: flags.File,
+    output: Annotated[str, typer.Argument(metavar="OUTPUT", help="What the solver printed.")],
+    file_format: flags.Format = None,
+    relaxed: flags.Relaxed = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Verify any solver's assignment and cost. Exit 0: holds; 3: does not; 4: none to check."""
+    if file == output == "-":
+        raise UsageError("only one of FILE and OUTPUT can be standard input")
+    verdict = checking.check(file, output, format=file_format, relaxed=relaxed)
+    for warning in verdict.warnings:
+        warn(warning)
+    if as_json:
+        violations = (
+            json_object({"line": line, "text": text, "weight": exact_number(weight)})
+            for line, text, weight in verdict.violations
+        )
+        print_json(
+            {
+                "holds": verdict.holds,
+                "reason": verdict.reason,
+                "cost": exact_number(verdict.cost),
+                "cost_text": None if verdict.cost is None else cost_text(verdict.cost),
+                "violated": RawJson(f"[{', '.join(violations)}]"),
+            }
+        )
+    else:
+        for line, text, weight in verdict.violations:
+            kind = "hard" if weight is None else f"weight {cost_text(weight)}"
+            print(f"{display_name(file)}:{line}: violated ({kind}): {text}")
+        print(f"{_HEADINGS[verdict.holds]}: {verdict.reason}")
+    raise typer.Exit(_EXIT_CODES[verdict.holds])

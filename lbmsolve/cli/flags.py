@@ -1,0 +1,69 @@
+"""The flags that the solving commands share, each declared once."""
+
+import re
+from decimal import Decimal, InvalidOperation
+from typing import Annotated
+
+import typer
+
+from lbmsolve.formats.sources import FORMATS
+from lbmsolve.solve.settings import ENGINE_CHOICES
+from lbmsolve.support.errors import UsageError
+
+File = Annotated[
+    str, typer.Argument(metavar="FILE", help="Plain or compressed; - is standard input.")
+]
+Engine = Annotated[
+    str,
+    typer.Option(
+        metavar="NAME",
+        help="auto: the machine's engines beside a prover. rbm: no prover. "
+        f"Or one engine alone: {', '.join(ENGINE_CHOICES[2:])}.",
+    ),
+]
+TimeLimit = Annotated[
+    float | None,
+    typer.Option(
+        metavar="S",
+        help="Seconds from process start. Default: none with a prover or --steps, else 10.",
+    ),
+]
+Threads = Annotated[
+    int | None, typer.Option(metavar="N", help="Cores in use at any moment. Default: all.")
+]
+Seed = Annotated[int, typer.Option(metavar="N", help="Seed of the random choices.")]
+Steps = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Variable visits for each thread: a repeatable budget."),
+]
+Target = Annotated[str | None, typer.Option(metavar="V", help="Stop at this value or better.")]
+Assume = Annotated[
+    list[str] | None, typer.Option(metavar="LITERALS", help="Clamp literals, such as '1,-2'.")
+]
+Format = Annotated[
+    str | None,
+    typer.Option(
+        "--format",
+        metavar="KIND",
+        help=f"The file's kind, where no header or suffix says: {', '.join(FORMATS)}.",
+    ),
+]
+Relaxed = Annotated[
+    bool, typer.Option("--relaxed", help="Read a file that is shorter than its header declares.")
+]
+ExitZero = Annotated[bool, typer.Option("--exit-zero", help="Exit 0 on any answer.")]
+
+
+def parse_assumptions(texts: list[str] | None) -> list[int]:
+    words = re.findall(r"[^\s,]+", " ".join(texts or []))
+    try:
+        return [int(word) for word in words]
+    except ValueError:
+        raise UsageError("--assume takes literals, such as '1,-2'") from None
+
+
+def parse_target(text: str | None) -> Decimal | None:
+    try:
+        return None if text is None else Decimal(text)
+    except InvalidOperation:
+        raise UsageError(f"--target takes a number, not {text!r}") from None

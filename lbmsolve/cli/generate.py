@@ -1,0 +1,102 @@
+"""`lbmsolve generate`"""
+
+import io
+import math
+import sys
+from collections.abc import Callable
+from typing import Annotated, BinaryIO
+
+import typer
+
+from lbmsolve.cli.output import JsonFlag, print_json
+from lbmsolve.formats.dimacs_writer import write_dimacs
+from lbmsolve.generate.random_graph import random_graph
+from lbmsolve.generate.random_sat import random_ksat, threshold_ratio, with_random_weights
+from lbmsolve.logic.clauses import Clauses
+from lbmsolve.support.errors import UsageError
+from lbmsolve.support.files import compressed_write
+
+Output = Annotated[
+    str, typer.Option("--output", "-o", metavar="FILE", help="- is standard output.")
+]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same instance.")]
+MaxWeight = Annotated[
+    int | None, typer.Option(min=1, max=2**63 - 1, help="Draw weights from 1 to this.")
+]
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    help="Write a seeded instance.",
+    epilog="Example: lbmsolve generate ksat --variables 5000 --ratio 4.2 -o random.cnf",
+)
+
+
+def _emit(write: Callable[[BinaryIO], object], output: str, as_json: bool, **facts: object) -> None:
+    if output != "-":
+        with compressed_write(output) as stream:
+            write(stream)
+        facts["file"] = output
+    elif as_json:
+        write(buffer := io.BytesIO())
+        facts["text"] = buffer.getvalue().decode()
+    else:
+        write(sys.stdout.buffer)
+    if as_json:
+        print_json(facts)
+
+
+def _emit_clauses(clauses: Clauses, title: str, output: str, as_json: bool) -> None:
+    weighted = not clauses.hard.all()
+    _emit(
+        lambda stream: write_dimacs(stream, clauses, weighted=weighted, comments=[title]),
+        output,
+        as_json,
+        variables=clauses.variable_count,
+        clauses=len(clauses),
+    )
+
+
+@app.command(epilog="Example: lbmsolve generate ksat --variables 5000 --ratio 4.2 -o random.cnf")
+def ksat(
+    variables: Annotated[int, typer.Option("--variables", "-n", min=1)] = 100,
+    clauses: Annotated[int | None, typer.Option("--clauses", "-m", min=0)] = None,
+    ratio: Annotated[
+        float | None, typer.Option(min=0, help="Clauses a variable. Default: the threshold.")
+    ] = None,
+    length: Annotated[int, typer.Option("--length", "-k", min=1, help="Literals a clause.")] = 3,
+    planted: Annotated[bool, typer.Option("--planted", help="Make it satisfiable.")] = False,
+    max_weight: MaxWeight = None,
+    seed: Seed = 0,
+    output: Output = "-",
+    as_json: JsonFlag = False,
+) -> None:
+    """Uniform random k-SAT as a CNF, or with --max-weight as a WCNF."""
+    if ratio is not None and (clauses is not None or not math.isfinite(ratio)):
+        raise UsageError("give either --clauses or a finite --ratio")
+    if clauses is None:
+        clauses = round(variables * (threshold_ratio(length) if ratio is None else ratio))
+    drawn = random_ksat(variables, clauses, length, seed=seed, planted=planted)
+    if max_weight:
+        drawn = with_random_weights(drawn, max_weight, seed=seed)
+    title = f"{'planted' if planted else 'uniform'} random {length}-SAT, seed {seed}"
+    _emit_clauses(drawn, title, output, as_json)
+
+
+@app.command(epilog="Example: lbmsolve generate maxcut --vertices 800 --edges 4000 -o cut.wcnf")
+def maxcut(
+    vertices: Annotated[int, typer.Option("--vertices", "-n", min=1)] = 100,
+    edges: Annotated[
+        int | None, typer.Option("--edges", "-m", min=0, help="Default: 5 a vertex.")
+    ] = None,
+    max_weight: MaxWeight = None,
+    signed: Annotated[bool, typer.Option("--signed", help="Give weights either sign.")] = False,
+    seed: Seed = 0,
+    output: Output = "-",
+    as_json: JsonFlag = False,
+) -> None:
+    """MaxCut on a random graph, as a WCNF."""
+    if edges is None:
+        edges = min(5 * vertices, vertices * (vertices - 1) // 2)
+    graph = random_graph(vertices, edges, heaviest=max_weight or 1, signed=signed, seed=seed)
+    _emit_clauses(graph.encode(), f"MaxCut on a random graph, seed {seed}", output, as_json)

@@ -1,0 +1,64 @@
+"""What `sat` and `maxsat` have in common: their flags, and the way from those to an answer."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import typer
+
+from lbmsolve.cli import flags
+from lbmsolve.cli.answer import solve_and_print
+from lbmsolve.cli.output import JsonFlag
+from lbmsolve.solve.result import Result
+from lbmsolve.solve.settings import DEFAULT_SEED
+
+
+@dataclass
+class SharedFlags:
+    file: flags.File
+    engine: flags.Engine = "auto"
+    time_limit: flags.TimeLimit = None
+    threads: flags.Threads = None
+    seed: flags.Seed = DEFAULT_SEED
+    steps: flags.Steps = None
+    target: flags.Target = None
+    assume: flags.Assume = None
+    file_format: flags.Format = None
+    relaxed: flags.Relaxed = False
+    exit_zero: flags.ExitZero = False
+    as_json: JsonFlag = False
+
+    def solve(self, solver: Callable[..., Result], **own_options: Any) -> NoReturn:
+        solve_and_print(
+            solver,
+            self.file,
+            self.as_json,
+            self.exit_zero,
+            engine=self.engine,
+            time_limit=self.time_limit,
+            threads=self.threads,
+            seed=self.seed,
+            steps=self.steps,
+            target=flags.parse_target(self.target),
+            assume=flags.parse_assumptions(self.assume),
+            format=self.file_format,
+            relaxed=self.relaxed,
+            **own_options,
+        )
+
+
+def solving_command(function: Callable[..., None], example: str) -> typer.Typer:
+    """A command with the shared flags, which `function` takes first, and then its own."""
+    shared = inspect.signature(SharedFlags).parameters
+    _, *own = inspect.signature(function).parameters.values()
+
+    def command(**values: Any) -> None:
+        function(SharedFlags(**{name: values.pop(name) for name in shared}), **values)
+
+    parameters = [*shared.values(), *own]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    app = typer.Typer(add_completion=False)
+    app.command(help=function.__doc__, epilog=f"Example: {example}")(command)
+    return app
