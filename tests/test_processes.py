@@ -1,0 +1,144 @@
+"""Signals, child processes, pipes and the cache. The waits are generous: bench/ has the timings."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from lbmsolve.support import cache
+from tests import naive
+from tests.command import LBMSOLVE, lbmsolve
+
+
+@pytest.fixture
+def endless(tmp_path):
+    """A file that no prover finishes."""
+    (tmp_path / "pigeons.cnf").write_text(naive.dimacs(naive.pigeons(20)))
+    return tmp_path / "pigeons.cnf"
+
+
+def start(*arguments, **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    return psutil.Popen([*LBMSOLVE, *map(str, arguments)], text=True, **pipes)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return outcome
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_signal_gives_the_best_answer(endless, number, threads):
+    run = start("maxsat", endless, "--threads", threads, start_new_session=True)
+    assert run.stdout.readline().startswith("o ")
+    children = run.children()
+    os.killpg(run.pid, number)
+    output, errors = run.communicate(timeout=30)
+    assert (run.returncode, errors) == (10, "")
+    assert "c stopped: interrupted\ns SATISFIABLE\nv " in output
+    assert all(map(is_gone, children))
+
+
+def test_the_time_limit_holds_while_input_never_ends():
+    run = start("sat", "-", "--time-limit", 0.5, stdin=subprocess.PIPE)
+    assert run.wait(timeout=30) == 0
+    assert run.stdout.read() == "c stopped: time limit reached while reading\ns UNKNOWN\n"
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_prover_dies_with_a_killed_parent(endless, threads):
+    run = start("sat", endless, "--threads", threads)
+    [prover] = wait_for(run.children)
+    if threads == 1:
+        wait_for(lambda: prover.status() == psutil.STATUS_STOPPED)
+    run.kill()
+    run.wait()
+    assert wait_for(lambda: is_gone(prover))
+
+
+def test_the_watchdog_serves_where_the_kernel_does_not(endless):
+    script = (
+        "import sys, lbmsolve, types; from lbmsolve.provers import process; "
+        "process.sys = types.SimpleNamespace(platform='darwin'); lbmsolve.sat(sys.argv[1])"
+    )
+    run = psutil.Popen([sys.executable, "-c", script, endless])
+    wait_for(lambda: len(run.children(recursive=True)) == 2)
+    family = run.children(recursive=True)
+    run.kill()
+    run.wait()
+    assert wait_for(lambda: all(map(is_gone, family)))
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_search_outlives_its_prover(endless, threads):
+    run = start("maxsat", endless, "--threads", threads, "--time-limit", 3)
+    wait_for(run.children)[0].kill()
+    output, _ = run.communicate(timeout=30)
+    assert "c the prover stopped (its process died)" in output
+    assert "o 1\n" in output
+    assert run.returncode == 10
+
+
+def test_a_closed_pipe_is_no_error_to_report(endless):
+    for arguments in (["maxsat", endless], ["generate", "ksat", "-n", 100_000]):
+        run = start(*arguments)
+        run.stdout.close()
+        assert run.stderr.read() == ""
+        run.wait(timeout=30)
+
+
+def test_progress_shows_on_a_terminal(endless):
+    screen, terminal = pty.openpty()
+    environment = os.environ | {"TERM": "xterm"}
+    run = start("maxsat", endless, "--time-limit", 1.5, stderr=terminal, env=environment)
+    output, _ = run.communicate(timeout=30)
+    assert b"best" in os.read(screen, 4096)
+    assert "\x1b" not in output
+
+
+def test_short_runs_end_up_with_a_warm_cache(endless, tmp_path):
+    folder = tmp_path / "cache"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder)}
+    flags = ["maxsat", endless, "--engine", "gibbs"]
+    assert "time limit" in lbmsolve(*flags, "--time-limit", 1, env=environment).stdout
+    wait_for(lambda: list(folder.glob("*/warm-*")))
+    compiled = {path: path.stat().st_mtime for path in folder.rglob("*.nb?")}
+    assert lbmsolve(*flags, "--steps", 9999, env=environment).returncode == 10
+    assert {path: path.stat().st_mtime for path in folder.rglob("*.nb?")} == compiled
+
+
+def test_no_writable_folder_still_gives_the_answer(endless):
+    blocked = dict.fromkeys(["NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "TMPDIR"], str(endless))
+    text = "2 1 0\nh 2 0\n"
+    assert (
+        "o 0"
+        in lbmsolve("maxsat", "-", "--engine", "rbm", stdin=text, env=os.environ | blocked).stdout
+    )
+    assert lbmsolve("warm", env=os.environ | blocked).returncode == 1
+
+
+def test_a_changed_helper_changes_its_callers_fingerprint(tmp_path, monkeypatch):
+    (tmp_path / "lbmsolve").mkdir()
+    (tmp_path / "lbmsolve" / "caller.py").write_text("from lbmsolve.helper import value\n")
+    monkeypatch.setattr(cache, "_SOURCE_ROOT", tmp_path)
+    digests = set()
+    for value in (1, 2):
+        (tmp_path / "lbmsolve" / "helper.py").write_text(f"value = {value}\n")
+        digests.add(cache.fingerprint.__wrapped__("lbmsolve.caller"))
+    assert len(digests) == 2
