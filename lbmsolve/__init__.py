@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from lbmsolve.formats.sources import load_problem as load_problem
     from lbmsolve.rbm.machine import Machine as Machine
+    from lbmsolve.solve.api import maxcut as maxcut
     from lbmsolve.solve.api import maxsat as maxsat
     from lbmsolve.solve.api import sat as sat
     from lbmsolve.solve.check import Verdict as Verdict
@@ -25,6 +26,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "sat": "solve.api",
+    "maxcut": "solve.api",
     "maxsat": "solve.api",
     "check": "solve.check",
     "Verdict": "solve.check",

@@ -14,6 +14,7 @@ from lbmsolve.cli.warm import finish_compiling_in_background
 from lbmsolve.formats.numbers import format_integers
 from lbmsolve.logic.clauses import signed_literals
 from lbmsolve.logic.weights import Cost, cost_text
+from lbmsolve.solve.api import maxcut
 from lbmsolve.solve.result import Listener, Result, Snapshot, Status
 from lbmsolve.support.arrays import Bools
 
@@ -58,7 +59,7 @@ def solve_and_print(
     finally:
         printer.progress.erase()
     if as_json:
-        print_json(json_fields(result))
+        print_json(json_fields(result, is_cut=solver is maxcut))
     else:
         sys.stdout.writelines(f"{line}\n" for line in _answer_lines(result))
     sys.stdout.flush()
@@ -74,7 +75,7 @@ def _answer_lines(result: Result) -> Iterator[str]:
     yield f"s {result.status}"
     if result.values is None:
         return
-    if result.cost is None:
+    if result.cost is None and result.cut is None:
         yield from _literal_lines(result.values)
     else:
         yield "v " + (result.values.view(np.uint8) + ord("0")).tobytes().decode()
@@ -88,7 +89,9 @@ def _literal_lines(values: Bools) -> Iterator[str]:
         begin = end + 1
 
 
-def json_fields(result: Result) -> dict[str, object]:
+def json_fields(result: Result, is_cut: bool) -> dict[str, object]:
+    objective, bound = ("cut", "upper_bound") if is_cut else ("cost", "lower_bound")
+    value = getattr(result, objective)
     assignment = None
     if result.values is not None:
         assignment = RawJson(
@@ -96,9 +99,9 @@ def json_fields(result: Result) -> dict[str, object]:
         )
     return {
         "status": result.status,
-        "cost": exact_number(result.cost),
-        "cost_text": None if result.cost is None else cost_text(result.cost),
-        "lower_bound": exact_number(result.lower_bound),
+        objective: exact_number(value),
+        "cost_text": None if value is None else cost_text(value),
+        bound: exact_number(getattr(result, bound)),
         "found_by": result.found_by,
         "stopped": result.stopped,
         "seconds": round(seconds_since_start(), 6),

@@ -22,6 +22,7 @@ class Command(NamedTuple):
 COMMANDS = {
     "sat": Command(answers_signals=True),
     "maxsat": Command(answers_signals=True),
+    "maxcut": Command(answers_signals=True),
     "check": Command(),
     "generate": Command(),
     "warm": Command(),

@@ -10,11 +10,12 @@ import typer
 
 from lbmsolve.cli.output import JsonFlag, print_json
 from lbmsolve.formats.dimacs_writer import write_dimacs
+from lbmsolve.formats.edges import write_edges
 from lbmsolve.generate.random_graph import random_graph
 from lbmsolve.generate.random_sat import random_ksat, threshold_ratio, with_random_weights
 from lbmsolve.logic.clauses import Clauses
 from lbmsolve.support.errors import UsageError
-from lbmsolve.support.files import compressed_write
+from lbmsolve.support.files import compressed_write, kind_suffix
 
 Output = Annotated[
     str, typer.Option("--output", "-o", metavar="FILE", help="- is standard output.")
@@ -47,7 +48,7 @@ def _emit(write: Callable[[BinaryIO], object], output: str, as_json: bool, **fac
 
 
 def _emit_clauses(clauses: Clauses, title: str, output: str, as_json: bool) -> None:
-    weighted = not clauses.hard.all()
+    weighted = not clauses.hard.any() and len(clauses) > 0
     _emit(
         lambda stream: write_dimacs(stream, clauses, weighted=weighted, comments=[title]),
         output,
@@ -91,12 +92,24 @@ def maxcut(
     ] = None,
     max_weight: MaxWeight = None,
     signed: Annotated[bool, typer.Option("--signed", help="Give weights either sign.")] = False,
+    file_format: Annotated[
+        str | None,
+        typer.Option(
+            "--format", help="wcnf or edges. Default: edges for a file not named .wcnf, else wcnf."
+        ),
+    ] = None,
     seed: Seed = 0,
     output: Output = "-",
     as_json: JsonFlag = False,
 ) -> None:
-    """MaxCut on a random graph, as a WCNF."""
+    """MaxCut on a random graph, as a WCNF or an edge list."""
+    kind = file_format or ("wcnf" if output == "-" or kind_suffix(output) == "wcnf" else "edges")
+    if kind not in ("wcnf", "edges"):
+        raise UsageError("the format must be wcnf or edges")
     if edges is None:
         edges = min(5 * vertices, vertices * (vertices - 1) // 2)
     graph = random_graph(vertices, edges, heaviest=max_weight or 1, signed=signed, seed=seed)
-    _emit_clauses(graph.encode(), f"MaxCut on a random graph, seed {seed}", output, as_json)
+    if kind == "edges":
+        _emit(lambda out: write_edges(out, graph), output, as_json, vertices=vertices, edges=edges)
+    else:
+        _emit_clauses(graph.encode(), f"MaxCut on a random graph, seed {seed}", output, as_json)

@@ -1,15 +1,13 @@
 """The reader of DIMACS CNF and both WCNF dialects: comments, header, trailer and counts."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from lbmsolve.formats.dimacs_body import Body
 from lbmsolve.formats.dimacs_header import Header, parse_header
-from lbmsolve.formats.lines import Checkpoint, line_blocks
 from lbmsolve.formats.numbers import Tokens
 from lbmsolve.logic.problem import Cnf
 from lbmsolve.support.errors import InputError
-from lbmsolve.support.files import FilePath, display_name
 
 # Each pattern opens with a plain letter, which lets the regex engine skip ahead quickly.
 _COMMENTS = {"c": re.compile(r"c(?<![^\s,;]c)(?!(?<=[ \t,;]c)nf\b).*"), "#": re.compile(r"#.*")}
@@ -21,17 +19,17 @@ _COMMA_IN_WEIGHT = re.compile(r"^[ \t]*\d+,\d[\d,]*[ \t]+[-\d]", re.MULTILINE)
 
 
 def read_dimacs(
-    path: FilePath,
+    source: str,
+    blocks: Iterable[tuple[int, str]],
+    relaxed: bool,
+    warn: Callable[[str], None],
     *,
     kind: str,
-    insist: bool = False,
-    relaxed: bool = False,
-    warn: Callable[[str], None],
-    checkpoint: Checkpoint | None = None,
+    insist: bool,
 ) -> Cnf:
     """A header overrules the expected `kind`, unless we `insist`. Only a WCNF may have none."""
-    reader = _Reader(display_name(path), kind, insist, warn)
-    for line, text in line_blocks(path, checkpoint):
+    reader = _Reader(source, kind, insist, warn)
+    for line, text in blocks:
         reader.add(line, text)
     return reader.finish(relaxed)
 

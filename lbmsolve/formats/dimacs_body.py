@@ -3,9 +3,10 @@
 import numpy as np
 
 from lbmsolve.formats.numbers import Tokens
+from lbmsolve.formats.weight_column import WeightColumn
 from lbmsolve.logic.clauses import Clauses
 from lbmsolve.logic.problem import Cnf
-from lbmsolve.logic.weights import common_scale, parse_weight, weight_array
+from lbmsolve.logic.weights import weight_array
 from lbmsolve.support.arrays import Array, Bools
 from lbmsolve.support.errors import InputError
 from lbmsolve.support.limits import MAX_TOKENS, MAX_VARIABLES
@@ -24,8 +25,7 @@ class Body:
         self._lines = [np.zeros(0, np.int64)]
         self._is_xor = [np.zeros(0, bool)]
         self._is_marked_hard = [np.zeros(0, bool)]
-        self._whole_weights = [np.zeros(0, np.uint64)]
-        self._other_weights: dict[int, tuple[int, int]] = {}
+        self._weights = WeightColumn(source)
 
     def add(self, tokens: Tokens) -> None:
         if len(tokens) == 0:
@@ -40,7 +40,8 @@ class Body:
         is_literal[ends] = is_literal[firsts[has_head]] = False
         literals = self._read_literals(tokens, is_literal)
         if self.weighted:
-            self._read_weights(tokens, firsts, is_xor)
+            self._is_marked_hard.append(tokens.are_letter(firsts, "h") | is_xor)
+            self._weights.add(tokens, firsts, absent=self._is_marked_hard[-1])
 
         earlier_heads: Array = np.cumsum(has_head) - has_head
         earlier_ends = np.arange(len(firsts)) + (self.open_since is not None)
@@ -88,21 +89,6 @@ class Body:
         literals: Array = np.compress(is_literal, magnitude.astype(np.int32) * signs)
         return literals
 
-    def _read_weights(self, tokens: Tokens, heads: Array, is_xor: Bools) -> None:
-        is_hard = tokens.are_letter(heads, "h") | is_xor
-        is_other = (tokens.odd[heads] | tokens.negative[heads]) & ~is_hard
-        parsed: dict[str, tuple[int, int]] = {}
-        for clause in np.flatnonzero(is_other).tolist():
-            word = tokens.text(heads[clause])
-            if word not in parsed:
-                try:
-                    parsed[word] = parse_weight(word)
-                except ValueError as error:
-                    raise InputError(self.source, tokens.line(heads[clause]), str(error)) from None
-            self._other_weights[self.clause_count + clause] = parsed[word]
-        self._is_marked_hard.append(is_hard)
-        self._whole_weights.append(tokens.magnitude[heads] * ~(is_hard | is_other))
-
     def finish(self, variable_count: int, top: tuple[int, int] | None) -> Cnf:
         starts = np.concatenate([*self._starts, [self._literal_count]])
         rows = Clauses.from_flat(np.concatenate(self._literals), starts, variable_count)
@@ -116,13 +102,8 @@ class Body:
         return Cnf(clauses, lines[~is_xor], decimals, self.weighted, xors, lines[is_xor])
 
     def _with_weights(self, rows: Clauses, top: tuple[int, int] | None) -> tuple[Clauses, int]:
-        weights, hard = np.concatenate(self._whole_weights), np.concatenate(self._is_marked_hard)
-        (scaled_top, *others), decimals = common_scale(
-            [top or (0, 0), *self._other_weights.values()]
-        )
-        if others or decimals:
-            weights = weights.astype(object) * 10**decimals
-            weights[list(self._other_weights)] = np.array(others, object)
+        weights, scaled_top, decimals = self._weights.scaled(also=top or (0, 0))
+        hard = np.concatenate(self._is_marked_hard)
         if top is not None:
             hard |= weights >= scaled_top
         return rows.weighted(weight_array(weights * ~hard), hard), decimals

@@ -1,4 +1,4 @@
-"""Problems from Python objects: lists of clauses, and PySAT's formulas."""
+"""Problems from Python objects: lists of clauses or edges, and PySAT's formulas."""
 
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from lbmsolve.logic.clauses import Clauses
+from lbmsolve.logic.graph import Graph
 from lbmsolve.logic.problem import Cnf
-from lbmsolve.logic.weights import common_scale, parse_weight
+from lbmsolve.logic.weights import common_scale, parse_weight, weight_array
 from lbmsolve.support.arrays import starts_of
 from lbmsolve.support.errors import InputError, UsageError
 from lbmsolve.support.limits import MAX_VARIABLES
@@ -41,6 +42,29 @@ def cnf_from_object(formula: Any, weights: Iterable[Weight] | None = None) -> Cn
     scaled, decimals = common_scale(_parsed_weights(listed))
     hard = np.array([weight is None for weight in listed], bool)
     return Cnf(clauses.weighted(scaled, hard), lines, decimals, has_weights=True)
+
+
+def graph_from_object(edges: Any, weights: Iterable[Weight] | None = None) -> Graph:
+    """Each edge is (u, v) or (u, v, weight), with vertices numbered from 1."""
+    if weights is not None:
+        raise UsageError("an edge's weight is its third item")
+    rows = list(edges)
+    for number, row in enumerate(rows, 1):
+        is_edge = hasattr(row, "__len__") and len(row) in (2, 3)
+        if not (is_edge and all(_is_literal_type(type(end)) and end > 0 for end in row[:2])):
+            problem = f"an edge is (u, v) or (u, v, weight), with vertices from 1: {row!r}"
+            raise InputError(_SOURCE, number, problem)
+    ends = _checked_clauses([row[:2] for row in rows], 0)
+    words = [str(row[2]) if len(row) == 3 else "1" for row in rows]
+    scaled, decimals = common_scale(_parsed_weights([word.removeprefix("-") for word in words]))
+    return Graph(
+        vertex_count=ends.variable_count,
+        ends=ends.literals.reshape(-1, 2),
+        magnitudes=weight_array(scaled),
+        negative=np.array([word.startswith("-") for word in words], bool),
+        lines=np.arange(1, len(rows) + 1),
+        decimals=decimals,
+    )
 
 
 def _is_literal_type(kind: type) -> bool:

@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterable
+from itertools import chain, islice
 from typing import Any
 
 from lbmsolve.formats.dimacs import read_dimacs
-from lbmsolve.formats.lines import Checkpoint
-from lbmsolve.formats.objects import Weight, cnf_from_object
+from lbmsolve.formats.edges import begins_like_edges, read_edges
+from lbmsolve.formats.lines import Checkpoint, line_blocks
+from lbmsolve.formats.objects import Weight, cnf_from_object, graph_from_object
 from lbmsolve.logic.problem import Problem
 from lbmsolve.support.errors import UsageError
 from lbmsolve.support.files import FilePath, display_name, kind_suffix
 
-FORMATS = ("cnf", "wcnf")
+FORMATS = ("cnf", "wcnf", "edges")
 
 # PySAT's formulas have no types of their own, so they are the Any.
 Source = FilePath | Problem | Iterable[Iterable[int]] | Any
@@ -26,24 +28,30 @@ def load_problem(
     *,
     format: str | None = None,
     relaxed: bool = False,
+    usual_format: str = "wcnf",
     weights: Iterable[Weight] | None = None,
     warn: Callable[[str], None] = lambda _: None,
     checkpoint: Checkpoint | None = None,
 ) -> Problem:
-    """Read a file (`-` is stdin), a list of clauses or a PySAT formula."""
+    """Read a file (`-` is stdin), a list of clauses or a PySAT formula.
+
+    A file is in `usual_format` if neither `format`, its suffix nor its header says otherwise.
+    """
     if format not in (None, *FORMATS):
         raise UsageError(f"the format must be one of {', '.join(FORMATS)}")
     if not isinstance(source, Problem | str | os.PathLike):
-        return cnf_from_object(source, weights)
+        reader = graph_from_object if usual_format == "edges" else cnf_from_object
+        return reader(source, weights)
     if weights is not None:
         raise UsageError("weights go only with a list of clauses")
     if isinstance(source, Problem):
         return source
-    return read_dimacs(
-        source,
-        kind=format or kind_suffix(source),
-        insist=format is not None,
-        relaxed=relaxed,
-        warn=warn,
-        checkpoint=checkpoint,
-    )
+    kind = format or kind_suffix(source)
+    blocks = line_blocks(source, checkpoint)
+    opening = list(islice(blocks, 1))
+    if kind not in FORMATS:
+        kind = "edges" if opening and begins_like_edges(opening[0][1]) else usual_format
+    name, lines = source_name(source), chain(opening, blocks)
+    if kind == "edges":
+        return read_edges(name, lines, relaxed, warn)
+    return read_dimacs(name, lines, relaxed, warn, kind=kind, insist=format is not None)

@@ -5,7 +5,7 @@ import numpy as np
 from lbmsolve.logic.graph import Graph
 from lbmsolve.logic.weights import weight_array
 from lbmsolve.support.errors import UsageError
-from lbmsolve.support.limits import MAX_TOKENS, MAX_VARIABLES
+from lbmsolve.support.limits import MAX_EDGES, MAX_VARIABLES
 
 
 def random_graph(
@@ -15,7 +15,7 @@ def random_graph(
     if not 1 <= vertex_count <= MAX_VARIABLES:
         raise UsageError(f"the vertices must number from 1 to {MAX_VARIABLES:,}")
     pair_count = vertex_count * (vertex_count - 1) // 2
-    if not 0 <= edge_count <= (most := min(pair_count, MAX_TOKENS // 6)):
+    if not 0 <= edge_count <= (most := min(pair_count, MAX_EDGES)):
         raise UsageError(f"the edges must number from 0 to {most:,}")
     rng = np.random.default_rng(seed)
     # Pair number p joins vertex p mod n to the one that is p div n + 1 further round a circle.
@@ -24,4 +24,4 @@ def random_graph(
     ends = ends[np.lexsort(ends.T[::-1])]
     magnitudes = rng.integers(1, heaviest, edge_count, np.uint64, endpoint=True)
     negative = rng.integers(2, size=edge_count, dtype=bool) & signed
-    return Graph(vertex_count, ends, weight_array(magnitudes), negative)
+    return Graph(vertex_count, ends, weight_array(magnitudes), negative, np.arange(edge_count) + 2)

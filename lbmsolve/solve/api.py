@@ -1,16 +1,18 @@
-"""`sat` and `maxsat`: the functions that the command line calls too."""
+"""`sat`, `maxsat` and `maxcut`: the functions that the command line calls too."""
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import Concatenate, ParamSpec
 
 from lbmsolve.formats.sources import Source, source_name
+from lbmsolve.logic.graph import Graph
 from lbmsolve.logic.problem import Problem
 from lbmsolve.solve.result import Result
 from lbmsolve.solve.run import Run
-from lbmsolve.solve.settings import Settings
+from lbmsolve.solve.settings import DEFAULT_SECONDS, Settings
 from lbmsolve.support.errors import InputError, UsageError
 
 Options = ParamSpec("Options")
@@ -40,7 +42,7 @@ def sat(source: Source, settings: Settings) -> Result:
         _protect_input(source, [Path(settings.proof), Path(f"{settings.proof}.cnf")])
 
     def interpret(problem: Problem) -> Problem:
-        if problem.has_weights:
+        if _clauses_only(source, problem).has_weights:
             raise InputError(
                 source_name(source),
                 1,
@@ -58,9 +60,41 @@ def maxsat(source: Source, settings: Settings) -> Result:
     `source` is a path, a list of clauses or a PySAT formula. Without weights, every clause is
     soft and weighs 1.
     """
+    _refuse_proof(settings)
+    run = Run(settings, optimising=True)
+    return run.solve(source, lambda problem: _clauses_only(source, problem).as_maxsat())
+
+
+@_takes_keywords_of(Settings)
+def maxcut(source: Source, settings: Settings) -> Result:
+    """Maximise the cut of a path, or of edges (u, v) or (u, v, weight) with vertices from 1.
+
+    Keywords are `Settings` fields. A vertex's side is its value.
+    """
+    _refuse_proof(settings)
+    if settings.time_limit is None and settings.steps is None:
+        settings = replace(settings, time_limit=DEFAULT_SECONDS)
+
+    def interpret(problem: Problem) -> Problem:
+        if not isinstance(problem, Graph):
+            raise InputError(source_name(source), 1, "this is no edge list; use sat or maxsat")
+        return problem
+
+    found = Run(settings, optimising=True, usual_format="edges").solve(source, interpret)
+    return replace(
+        found, cut=found.cost, upper_bound=found.lower_bound, cost=None, lower_bound=None
+    )
+
+
+def _clauses_only(source: Source, problem: Problem) -> Problem:
+    if isinstance(problem, Graph):
+        raise InputError(source_name(source), 1, "this is an edge list; use maxcut")
+    return problem
+
+
+def _refuse_proof(settings: Settings) -> None:
     if settings.proof is not None:
         raise UsageError("only sat writes proofs")
-    return Run(settings, optimising=True).solve(source, lambda problem: problem.as_maxsat())
 
 
 def _protect_input(source: Source, outputs: list[Path]) -> None:

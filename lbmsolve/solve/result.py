@@ -30,10 +30,13 @@ class Result:
     values: Bools | None = field(default=None, repr=False)
     cost: Cost | None = None
     lower_bound: Cost | None = None
+    # `maxcut` gives these two instead.
+    cut: Cost | None = None
+    upper_bound: Cost | None = None
     found_by: str | None = None
     # From the end of reading to this answer, less the loading of compiled code.
     search_seconds: float | None = None
-    # (search seconds, cost) at each improvement.
+    # (search seconds, cost or cut) at each improvement.
     history: tuple[tuple[float, Cost], ...] = field(default=(), repr=False)
     steps: int = 0
     notes: tuple[str, ...] = ()

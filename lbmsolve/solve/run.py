@@ -37,8 +37,8 @@ class _AbandonedError(Exception):
 class Run:
     """`interpret` turns what was read into the problem to solve, or refuses it."""
 
-    def __init__(self, settings: Settings, optimising: bool) -> None:
-        self._settings, self._optimising = settings, optimising
+    def __init__(self, settings: Settings, optimising: bool, usual_format: str = "wcnf") -> None:
+        self._settings, self._optimising, self._usual_format = settings, optimising, usual_format
         self._started = time.monotonic() if settings.started is None else settings.started
         self._deadline = self._started + settings.seconds
         self._history: list[tuple[float, Cost]] = []
@@ -79,6 +79,7 @@ class Run:
                     source,
                     format=settings.format,
                     relaxed=settings.relaxed,
+                    usual_format=self._usual_format,
                     weights=settings.weights,
                     warn=self._warnings.append,
                     checkpoint=checkpoint,
@@ -107,7 +108,7 @@ class Run:
         return outcome[0]
 
     def _target(self, problem: Problem) -> int:
-        if self._settings.target is None:
+        if self._settings.target is None or not self._optimising:
             return -1
         return problem.units_at_most(Decimal(str(self._settings.target)))
 

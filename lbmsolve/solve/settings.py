@@ -17,7 +17,7 @@ from lbmsolve.support.limits import MAX_THREADS
 
 ENGINE_CHOICES = ("auto", "rbm", *ENGINES)
 DEFAULT_SEED = 0
-_SECONDS_WITHOUT_A_PROVER = 10.0
+DEFAULT_SECONDS = 10.0
 
 
 def usable_cores() -> int:
@@ -77,7 +77,7 @@ class Settings:
     def seconds(self) -> float:
         if self.time_limit is not None:
             return self.time_limit
-        return math.inf if self.with_prover or self.steps else _SECONDS_WITHOUT_A_PROVER
+        return math.inf if self.with_prover or self.steps else DEFAULT_SECONDS
 
 
 def _require_whole(name: str, value: int | None, least: int, most: int) -> None:

@@ -3,6 +3,8 @@
 MAX_VARIABLES = 100_000_000
 # Literals and clauses together. The engines index them with 32 bits.
 MAX_TOKENS = 1_000_000_000
+# An edge becomes two clauses of two literals.
+MAX_EDGES = MAX_TOKENS // 6
 MAX_LINE_CHARACTERS = 2**28
 # After decompression. This ends an archive that expands for ever.
 MAX_FILE_CHARACTERS = 2**34
