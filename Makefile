@@ -21,7 +21,9 @@ lint: .venv/with-test .venv/with-lint
 
 bench: .venv/with-bench
 	$(BIN)/lbmsolve warm
-	$(BIN)/python -m bench.compare
+	for suite in quick-sat quick-maxsat quick-maxcut; do \
+		$(BIN)/python -m bench.compare $$suite --time-limit 4 --seeds 2 || exit; \
+	done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,138 @@
+"""Running one solver on one instance, on given cores, and checking what it says."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from bench.suites import LBMSOLVE
+from lbmsolve import LbmError, check, load_problem
+from lbmsolve.formats.dimacs_writer import write_dimacs
+from lbmsolve.formats.edges import write_edges
+from lbmsolve.formats.solver_output import read_solver_output
+from lbmsolve.solve.settings import ENGINE_CHOICES
+
+_PYPI_PEERS = {"kissat": "kissat404", "cadical": "cadical195", "rc2": "rc2", "dwave": "dwave"}
+# After the limit, time to print an answer. A solver that times itself may overrun by as much.
+_GRACE = 2.0
+
+
+class Solver(NamedTuple):
+    label: str
+    words: list[str]  # with {command}, {file}, {seconds}, {seed} and {cores} to fill in
+    seconds: float
+    cores: int
+
+
+def parse_solver(text: str, seconds: float, cores: int) -> Solver:
+    """`NAME[@SECONDS][xCORES]`, then for an outside solver `=COMMAND LINE`."""
+    label, _, line = text.partition("=")
+    name, _, budget = label.partition("@")
+    own_seconds, _, own_cores = budget.partition("x")
+    if line:
+        words = shlex.split(line)
+    elif name in _PYPI_PEERS:
+        words = [
+            sys.executable,
+            "-m",
+            "bench.peer",
+            _PYPI_PEERS[name],
+            "{file}",
+            "{seconds}",
+            "{seed}",
+        ]
+    elif name in ENGINE_CHOICES:
+        flags = "--time-limit {seconds} --seed {seed} --threads {cores}"
+        words = [*LBMSOLVE, "{command}", "{file}", "--engine", name, *flags.split()]
+    else:
+        raise SystemExit(
+            f"unknown solver {name!r}: give its command line, as NAME='COMMAND {{file}}'"
+        )
+    return Solver(label, words, float(own_seconds or seconds), int(own_cores or cores))
+
+
+def plain_copy(command: str, path: Path, folder: Path) -> Path:
+    """The instance as any solver can read it: no compression, comment, trailer or old dialect."""
+    problem = load_problem(path)
+    copy = folder / f"instance.{ {'sat': 'cnf', 'maxsat': 'wcnf', 'maxcut': 'txt'}[command] }"
+    if problem.decimals:
+        return path
+    with copy.open("wb") as stream:
+        if command == "maxcut":
+            write_edges(stream, problem)
+        elif command == "maxsat":
+            write_dimacs(stream, problem.as_maxsat().encode(), weighted=True)
+        else:
+            write_dimacs(stream, problem.encode())
+    return copy
+
+
+def run(solver: Solver, command: str, file: Path, seed: int, folder: Path) -> dict:
+    """`value` is the checked cost or cut, and `trace` is when each `o` line came."""
+    fields = {"command": command, "file": file, "seed": seed} | solver._asdict()
+    words = solver.words
+    for key in ("command", "file", "seed", "seconds", "cores"):
+        words = [word.replace(f"{{{key}}}", str(fields[key])) for word in words]
+    output = folder / "output.txt"
+    times_itself = any("{seconds}" in word for word in solver.words)
+    seconds, megabytes, trace = _supervise(words, solver, times_itself, output)
+    record = {"seconds": round(seconds, 3), "megabytes": megabytes, "trace": trace}
+    try:
+        verdict, status = check(file, output), read_solver_output(output).status
+    except LbmError as error:  # Such as output that was cut off.
+        return record | {"status": "UNKNOWN", "value": None, "remark": str(error)}
+    if verdict.holds:
+        status = "OPTIMUM FOUND" if status == "OPTIMUM FOUND" else "SATISFIABLE"
+    elif verdict.holds is False:
+        status = "WRONG"
+    elif status != "UNSATISFIABLE":
+        status = "UNKNOWN"
+    value = str(verdict.cost) if verdict.holds and verdict.cost is not None else None
+    return record | {"status": status, "value": value, "remark": verdict.reason}
+
+
+def _supervise(
+    words: list[str], solver: Solver, times_itself: bool, output: Path
+) -> tuple[float, int, list]:
+    cores = sorted(os.sched_getaffinity(0))[: solver.cores]
+    if len(cores) < solver.cores:
+        raise SystemExit(f"{solver.label} needs {solver.cores} cores")
+    began, trace = time.monotonic(), []
+    process = subprocess.Popen(
+        words,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        preexec_fn=lambda: os.sched_setaffinity(0, cores),
+    )
+
+    def send(number: int) -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, number)
+
+    limit = solver.seconds + _GRACE * times_itself
+    timers = [
+        threading.Timer(limit, send, [signal.SIGTERM]),
+        threading.Timer(limit + _GRACE, send, [signal.SIGKILL]),
+    ]
+    try:
+        for timer in timers:
+            timer.start()
+        with output.open("wb") as copy:
+            for line in process.stdout:
+                copy.write(line)
+                if line.startswith(b"o ") and len(parts := line.split()) > 1:
+                    trace.append([round(time.monotonic() - began, 3), parts[1].decode()])
+        _, _, usage = os.wait4(process.pid, 0)
+        return time.monotonic() - began, usage.ru_maxrss // 1024, trace
+    finally:
+        for timer in timers:
+            timer.cancel()
+        send(signal.SIGKILL)

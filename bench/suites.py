@@ -1,0 +1,93 @@
+"""The instances to run: a generated suite, or files with the values that their index lists."""
+
+import csv
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+from typing import NamedTuple
+
+from lbmsolve.support.files import kind_suffix
+
+LBMSOLVE = [sys.executable, "-m", "lbmsolve"]
+
+
+class Instance(NamedTuple):
+    name: str
+    path: Path
+    known: str = ""  # SAT, UNSAT, or the best known cost or cut
+
+
+def _ksat(length: int, variables: int, ratio: float, more: str = "") -> str:
+    return f"ksat -k {length} -n {variables} --ratio {ratio} {more}"
+
+
+# Name to the command that solves it and the `lbmsolve generate` arguments of each instance.
+SUITES = {
+    "quick-sat": ("sat", [_ksat(3, n, r) for n, r in ((200, 4.26), (2000, 4.1), (30_000, 4.2))]),
+    "quick-maxsat": (
+        "maxsat",
+        [
+            _ksat(2, 60, 3, "--max-weight 10"),
+            _ksat(2, 2000, 5, "--max-weight 1"),
+            _ksat(3, 2000, 8, "--max-weight 10"),
+            "maxcut -n 140 -m 630 --format wcnf",
+        ],
+    ),
+    "quick-maxcut": ("maxcut", [f"maxcut -n {n} --signed --format edges" for n in (800, 10_000)]),
+    "random-maxsat": (
+        "maxsat",
+        [
+            _ksat(length, variables, ratio, f"--max-weight {heaviest}")
+            for length, ratio in ((2, 5), (3, 8))
+            for variables in (500, 3000, 20_000)
+            for heaviest in (1, 100)
+        ],
+    ),
+    "sat-50k": ("sat", [_ksat(3, 50_000, 4.2)] * 2),
+    "sat-million": ("sat", [_ksat(3, 1_000_000, 4.2)]),
+    # Each length at three sizes, as near its threshold as solvers get at that size.
+    "near-threshold": (
+        "sat",
+        [
+            *(_ksat(3, n, r) for n, r in ((3000, 4.22), (20_000, 4.23), (200_000, 4.2))),
+            *(_ksat(5, n, r) for n, r in ((400, 20.3), (4000, 20), (50_000, 20))),
+            *(_ksat(7, n, r) for n, r in ((110, 85), (1000, 70), (10_000, 70))),
+        ],
+    ),
+}
+
+
+def generated(suite: str, folder: Path, seed: int) -> Iterator[Instance]:
+    command, recipes = SUITES[suite]
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, recipe in enumerate(recipes):
+        arguments = [*shlex.split(recipe), "--seed", str(seed + number)]
+        name = "-".join(word.lstrip("-") for word in arguments)
+        path = folder / f"{name}.{ {'sat': 'cnf', 'maxsat': 'wcnf', 'maxcut': 'txt'}[command] }"
+        if not path.exists():
+            subprocess.run([*LBMSOLVE, "generate", *arguments, "-o", path], check=True)
+        yield Instance(name, path)
+
+
+def from_disk(path: Path) -> Iterator[Instance]:
+    """A file, or every instance below a folder."""
+    for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+        if file == path or kind_suffix(file) in ("cnf", "wcnf", "txt"):
+            yield Instance(f"{file.parent.name}/{file.name}", file, _listed_value(file))
+
+
+def _listed_value(file: Path) -> str:
+    """The `best_known` in the nearest `index.csv` above the file."""
+    for folder in file.resolve().parents:
+        if (folder / "index.csv").exists():
+            with (folder / "index.csv").open(encoding="utf-8-sig") as index:
+                listed = {row["file"]: row.get("best_known", "") for row in csv.DictReader(index)}
+            return listed.get(file.resolve().relative_to(folder).as_posix(), "")
+    return ""
+
+
+def known_number(known: str) -> Decimal | None:
+    return None if known in ("", "SAT", "UNSAT") else Decimal(known)
