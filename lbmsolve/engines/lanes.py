@@ -3,12 +3,13 @@
 The vector types are LLVM's generic ones, so the same code compiles for AVX-512, AVX2 and NEON.
 """
 
-from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+from lbmsolve.support.compile import intrinsic
 
 LANES = 64
 _MASK = ir.VectorType(ir.IntType(1), LANES)
@@ -30,10 +31,6 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, lanes, _vector(lanes.element))
 
 
-def _operation(typer: Callable[..., Any]) -> Callable[..., Any]:
-    return cast(Callable[..., Any], intrinsic(typer))
-
-
 def _broadcast(builder: Any, scalar: Any) -> Any:
     empty = ir.Constant(ir.VectorType(scalar.type, LANES), None)
     first = builder.insert_element(empty, scalar, ir.Constant(ir.IntType(32), 0))
@@ -46,23 +43,23 @@ def _window(context: Any, builder: Any, array_type: Any, array: Any, offset: Any
     return builder.bitcast(builder.gep(data, [offset]), _vector(array_type.dtype).as_pointer())
 
 
-@_operation
+@intrinsic
 def splat(_: Any, scalar: Any) -> Any:
     """`scalar` in every lane, at its own width."""
     return _Lanes(scalar)(scalar), lambda _, builder, __, args: _broadcast(builder, args[0])
 
 
-@_operation
+@intrinsic
 def zeros_like(_: Any, lanes: Any) -> Any:
     return lanes(lanes), lambda _, __, ___, args: ir.Constant(args[0].type, None)
 
 
-@_operation
+@intrinsic
 def add(_: Any, lanes: Any, other: Any) -> Any:
     return lanes(lanes, lanes), lambda _, builder, __, args: builder.add(*args)
 
 
-@_operation
+@intrinsic
 def add_where(_: Any, lanes: Any, word: Any, amount: Any) -> Any:
     """Add `amount` in the lanes whose bit is set. Sums wrap, so only the last must be in range."""
 
@@ -73,7 +70,7 @@ def add_where(_: Any, lanes: Any, word: Any, amount: Any) -> Any:
     return lanes(lanes, types.uint64, lanes.element), emit
 
 
-@_operation
+@intrinsic
 def negate_where(_: Any, lanes: Any, word: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
         return builder.select(builder.bitcast(args[1], _MASK), builder.neg(args[0]), args[0])
@@ -81,7 +78,7 @@ def negate_where(_: Any, lanes: Any, word: Any) -> Any:
     return lanes(lanes, types.uint64), emit
 
 
-@_operation
+@intrinsic
 def at_most(_: Any, lanes: Any, bounds: Any, offset: Any) -> Any:
     """The word whose bit r says whether lane r is at most `bounds[offset + r]`."""
 
@@ -92,7 +89,7 @@ def at_most(_: Any, lanes: Any, bounds: Any, offset: Any) -> Any:
     return types.uint64(lanes, bounds, types.uint64), emit
 
 
-@_operation
+@intrinsic
 def store(_: Any, lanes: Any, array: Any, offset: Any) -> Any:
     """Write the lanes to `array[offset:offset + 64]`."""
 

@@ -13,6 +13,7 @@ from lbmsolve.support.loading import LOADING
 ENGINES = {
     "gibbs": "gibbs.Gibbs",
     "focused": "focused.Focused",
+    "survey": "survey.Survey",
 }
 
 

@@ -8,16 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lbmsolve.engines.prefetch import prefetch
 from lbmsolve.engines.protocol import Progress
 from lbmsolve.engines.random_bits import Word, below, fresh_state, next_state
 from lbmsolve.logic.indexed import Indexed
 from lbmsolve.support.arrays import Array
-from lbmsolve.support.compile import kernel
+from lbmsolve.support.compile import inlined, kernel
 
 _MOST_BREAKS = 63
 # Clause length to the factor by which each break lowers the odds, as published for probSAT.
 _BREAK_FACTORS = {4: 2.85, 5: 3.7, 6: 5.1, 7: 5.4}
 _ONE, _HALF_WORD, _LOW_HALF = Word(1), Word(32), Word(0xFFFFFFFF)
+_MINUS_ONE = Word(2**64 - 1)
+# With this many, it pays to find first the few clauses that are close to being violated.
+_MANY_HOLDERS = Word(32)
+_MANY_VIOLATED = Word(256)
 
 
 class _State(NamedTuple):
@@ -29,6 +34,7 @@ class _State(NamedTuple):
     violated: Array  # the first `violated_count` entries, in any order
     place: Array  # a violated clause's index in `violated`
     repaired: Array  # scratch, for the clauses that one flip satisfies
+    sifted: Array  # scratch, for the clauses whose breaks one flip changes
     running_odds: Array  # scratch, for one clause
 
 
@@ -36,6 +42,7 @@ class Walk:
     def __init__(self, indexed: Indexed, value: Array, rng: np.random.Generator) -> None:
         self._indexed, self._rng = indexed, rng
         lengths = np.diff(indexed.starts)
+        most_holders = np.diff(indexed.holder_starts).max()
         self._odds = _odds_by_breaks(float(lengths.mean()))
         self._state = _State(
             value=value,
@@ -43,7 +50,8 @@ class Walk:
             breaks=np.zeros(len(value), np.uint32),
             violated=np.empty(len(lengths) + 1, np.uint32),
             place=np.empty(len(lengths), np.uint32),
-            repaired=np.empty(np.diff(indexed.holder_starts).max() + 1, np.uint32),
+            repaired=np.empty(most_holders + 1, np.uint32),
+            sifted=np.empty(most_holders + 1, np.uint32),
             running_odds=np.empty(lengths.max(), np.float32),
         )
         self.violated_count = _count(indexed, self._state)
@@ -95,6 +103,52 @@ def _count(indexed: Indexed, state: _State) -> int:
     return violated_count
 
 
+@inlined
+def _sift(
+    state: _State, holders: Array, begin: Word, end: Word, mark: Word, change: Word, few: Word
+) -> Word:
+    """Update the clauses with more than `few` true literals, and list the rest in `sifted`."""
+    count = Word(0)
+    for entry in range(begin, end):
+        holder = holders[entry]
+        before = state.tally[holder]
+        is_close = before & _LOW_HALF <= few
+        state.tally[holder] = before if is_close else (before + change) ^ mark
+        state.sifted[count] = holder
+        count += Word(is_close)
+    return count
+
+
+@inlined
+def _add_true(state: _State, holders: Array, begin: Word, end: Word, mark: Word) -> Word:
+    """Returns how many of the clauses were violated, and lists them in `repaired`."""
+    count = Word(0)
+    for entry in range(begin, end):
+        holder = holders[entry]
+        before = state.tally[holder]
+        state.tally[holder] = (before + _ONE) ^ mark
+        state.repaired[count] = holder
+        count += Word(before == 0)
+        critical = Word(before & _LOW_HALF == _ONE)
+        state.breaks[(before >> _HALF_WORD) * critical] -= critical
+    return count
+
+
+@inlined
+def _remove_true(
+    state: _State, holders: Array, begin: Word, end: Word, mark: Word, violated_count: Word
+) -> Word:
+    for entry in range(begin, end):
+        holder = holders[entry]
+        after = (state.tally[holder] - _ONE) ^ mark
+        state.tally[holder] = after
+        state.violated[violated_count] = holder
+        violated_count += Word(after == 0)
+        critical = Word(after & _LOW_HALF == _ONE)
+        state.breaks[(after >> _HALF_WORD) * critical] += critical
+    return violated_count
+
+
 @kernel
 def _flip(
     indexed: Indexed, state: _State, odds: Array, violated_count: int, steps: int, random: Word
@@ -105,13 +159,21 @@ def _flip(
     none: they store every time, and count the store only if it was due.
     """
     codes, starts, holders, holder_starts = indexed
-    value, tally, breaks, violated, place, repaired, running_odds = state
-    count = Word(violated_count)
+    value, _, breaks, violated, place, repaired, sifted, running_odds = state
+    count, upcoming = Word(violated_count), _MINUS_ONE
     for step in range(steps):
         if count == 0:
             return 0, step
         random = next_state(random)
-        clause = Word(violated[below(random, count)])
+        if upcoming >= count:
+            upcoming = below(random, count)
+        clause = Word(violated[upcoming])
+        # Among many violated clauses the next can be drawn a step early, and fetched meanwhile.
+        upcoming = below(next_state(random), count) if count > _MANY_VIOLATED else _MINUS_ONE
+        if count > _MANY_VIOLATED:
+            prefetch(codes, starts[violated[upcoming]])
+            for entry in range(starts[clause], starts[clause + _ONE]):
+                prefetch(holders, holder_starts[codes[entry]])
         first = Word(starts[clause])
         length = Word(starts[clause + _ONE]) - first
         total = np.float32(0)
@@ -129,25 +191,22 @@ def _flip(
         variable = code >> _ONE
         mark = variable << _HALF_WORD
         value[variable] ^= 1
-        repaired_count = Word(0)
-        for entry in range(holder_starts[code], holder_starts[code + _ONE]):
-            holder = holders[entry]
-            before = tally[holder]
-            tally[holder] = (before + _ONE) ^ mark
-            repaired[repaired_count] = holder
-            repaired_count += Word(before == 0)
-            critical = Word(before & _LOW_HALF == _ONE)
-            breaks[(before >> _HALF_WORD) * critical] -= critical
+        begin, end = Word(holder_starts[code]), Word(holder_starts[code + _ONE])
+        if end - begin < _MANY_HOLDERS:
+            repaired_count = _add_true(state, holders, begin, end, mark)
+        else:
+            end = _sift(state, holders, begin, end, mark, _ONE, _ONE)
+            repaired_count = _add_true(state, sifted, Word(0), end, mark)
         code ^= _ONE
         old_count = count
-        for entry in range(holder_starts[code], holder_starts[code + _ONE]):
-            holder = holders[entry]
-            after = (tally[holder] - _ONE) ^ mark
-            tally[holder] = after
-            violated[count], place[holder] = holder, count
-            count += Word(after == 0)
-            critical = Word(after & _LOW_HALF == _ONE)
-            breaks[(after >> _HALF_WORD) * critical] += critical
+        begin, end = Word(holder_starts[code]), Word(holder_starts[code + _ONE])
+        if end - begin < _MANY_HOLDERS:
+            count = _remove_true(state, holders, begin, end, mark, count)
+        else:
+            end = _sift(state, holders, begin, end, mark, _MINUS_ONE, Word(2))
+            count = _remove_true(state, sifted, Word(0), end, mark, count)
+        for index in range(old_count, count):
+            place[violated[index]] = index
         breaks[variable] += repaired_count - (count - old_count)
         for index in range(repaired_count):
             count -= _ONE

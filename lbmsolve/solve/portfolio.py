@@ -1,11 +1,16 @@
-"""Who gets how much of which core, judged from the clauses' structure alone."""
+"""Who gets how much of which core, judged from the clauses' structure and the progress made."""
 
 import numpy as np
 
 from lbmsolve.logic.clauses import Clauses
+from lbmsolve.solve.board import Board
 
 PROVER = "prover"
+_FEWEST_TO_SURVEY = 2000
+# A gap between the bounds of this many average clauses is one that cores may soon close.
+_NEAR = 4
 # For one core: each engine's name, or PROVER, and its share of the time. The first starts.
+# The engines' shares are of what the prover leaves.
 Shares = dict[str, float]
 
 
@@ -17,21 +22,35 @@ def plan_cores(clauses: Clauses, engine: str, cores: int) -> list[Shares]:
         return [engines] * cores
     # The prover runs on one core only. There it takes what it is due of all of them.
     due = min(1.0, _prover_share(clauses) * (1 if cores == 1 else 2 * cores))
-    first = {PROVER: due} | {name: share * (1 - due) for name, share in engines.items()}
-    return [first] + [engines] * (cores - 1)
+    return [{PROVER: due} | engines] + [engines] * (cores - 1)
+
+
+def prover_share_now(planned: float, board: Board) -> float:
+    """More than was planned, when only a proof can end the run or one looks near."""
+    best, clauses = board.best, board.task.clauses
+    if best is None:
+        return planned
+    if board.deadline == np.inf:
+        stalled = board.search_seconds() > 1 + 5 * best.seconds
+        return max(planned, 0.9 if stalled else 0.5)
+    is_near = (best.cost - board.lower_bound) * len(clauses) <= _NEAR * clauses.soft_total
+    return max(planned, 0.5) if is_near else planned
 
 
 def _engine_shares(clauses: Clauses) -> Shares:
     if clauses.hard.all():
-        return {"focused": 0.95, "gibbs": 0.05}
+        if not _looks_random(clauses):
+            return {"focused": 0.95, "gibbs": 0.05}
+        # `survey` gives half its time to the focused walk, and all if surveys are of no use.
+        return {"survey" if clauses.variable_count >= _FEWEST_TO_SURVEY else "focused": 1.0}
     if clauses.hard.any():
         return {"focused": 0.85, "gibbs": 0.15}
-    return {"gibbs": 0.85, "focused": 0.15}
+    return {"gibbs": 1.0} if _is_glassy(clauses) else {"gibbs": 0.6, "focused": 0.4}
 
 
 def _prover_share(clauses: Clauses) -> float:
     if not clauses.hard.all():
-        return 0.5
+        return 0.03 if _is_glassy(clauses) else 0.5
     if not _looks_random(clauses):
         return 0.85
     # Resolution proofs of random formulas grow exponentially: past a few hundred variables
@@ -39,6 +58,12 @@ def _prover_share(clauses: Clauses) -> float:
     length = len(clauses.literals) / len(clauses)
     crowding = len(clauses) / clauses.variable_count / (2**length * np.log(2))
     return 0.5 if clauses.variable_count * (length - 2) < 330 or crowding > 1.1 else 0.03
+
+
+def _is_glassy(clauses: Clauses) -> bool:
+    """Soft clauses with no logical structure: MaxCut and random MaxSAT. Annealing wins on these."""
+    lengths = clauses.lengths
+    return not clauses.hard.any() and ((lengths == 2).mean() > 0.99 or _looks_random(clauses))
 
 
 def _looks_random(clauses: Clauses) -> bool:

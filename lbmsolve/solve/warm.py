@@ -3,7 +3,9 @@
 import numpy as np
 
 from lbmsolve.engines.protocol import ENGINES, load_engine
+from lbmsolve.engines.recombine import adopt_gains
 from lbmsolve.logic.clauses import Clauses
+from lbmsolve.logic.indexed import index_clauses
 from lbmsolve.logic.simplify import simplify
 from lbmsolve.rbm.machine import Machine
 
@@ -12,6 +14,7 @@ def warm() -> None:
     rows = [[1, 2, 3], [-1, 2, 4], [1, -3, -4], [-2, 3, 4]]
     simplify(Clauses.from_lists([*rows, [1]]))
     hard = Clauses.from_lists(rows)
+    adopt_gains(index_clauses(hard), hard.hard, hard.weights, np.ones(4, bool), np.ones(4, bool))
     # `gibbs` has a kernel for each width of lane, which it chooses by the heaviest weight.
     for clauses in (hard, *(hard.weighted([1, 1, 1, heaviest]) for heaviest in (1, 1000, 10**6))):
         for name in ENGINES:

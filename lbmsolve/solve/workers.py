@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from lbmsolve.solve.board import Board
-from lbmsolve.solve.portfolio import PROVER, Shares
+from lbmsolve.solve.portfolio import PROVER, Shares, prover_share_now
 from lbmsolve.solve.turns import PROVER_TURN, EngineTurn, ProverTurn, Turn
 from lbmsolve.solve.workshop import Workshop
 
@@ -55,20 +55,30 @@ class Workers:
         # The prover needs no compiled code, so it gets a head start in which easy problems end.
         if self._prover and self._prover not in turns:
             board.closing.wait(PROVER_TURN)
+        # Whoever is due first goes, and falls behind by the time used over its share.
         first = next(iter(turns))
-        delay = _LESSER_DELAY / turns[first]
+        due = {turn: _LESSER_DELAY / turns[first] * (turn is not first) for turn in turns}
         while turns and not board.closing.is_set():
-            total = sum(turns.values())
-            if total == 0:  # The prover had the core to itself, and is gone.
-                turns, total = dict.fromkeys(turns, 1.0), len(turns)
-            turn = min(
-                (turn for turn in turns if turns[turn]),
-                key=lambda turn: turn.spent / turns[turn] + delay * (turn is not first),
-            )
-            if not turn.take(turns[turn] / total):
+            now = self._shares_now(turns)
+            turn = min((turn for turn in turns if now[turn]), key=due.__getitem__)
+            before = turn.spent
+            if not turn.take(now[turn]):
                 del turns[turn]
+            due[turn] += (turn.spent - before) / now[turn]
         for turn in turns:
             turn.finish()
+
+    def _shares_now(self, planned: dict[Turn, float]) -> dict[Turn, float]:
+        engines = {turn: share for turn, share in planned.items() if turn is not self._prover}
+        shares, left = dict[Turn, float](), 1.0
+        if self._prover in planned and self._prover:
+            shares[self._prover] = (
+                prover_share_now(planned[self._prover], self._board) if engines else 1
+            )
+            left -= shares[self._prover]
+        return shares | {
+            turn: left * share / sum(engines.values()) for turn, share in engines.items()
+        }
 
     def _budgeted_jobs(self, plan: list[Shares], steps: int) -> list[partial[None]]:
         """With a budget of steps, each core runs its main engine, and the clock decides nothing."""

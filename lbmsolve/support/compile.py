@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba import extending
 from numba.core import event
 
 from lbmsolve.support.cache import cache_root, fingerprint
@@ -56,3 +57,8 @@ def inlined(function: Function) -> Function:
             no_cpython_wrapper=True,
         ),
     )
+
+
+def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
+    """An operation for kernels that is written in LLVM's own instructions."""
+    return cast(Callable[..., Any], extending.intrinsic(typer))
