@@ -11,7 +11,8 @@ from pysat.formula import CNF, WCNF, CNFPlus
 
 import lbmsolve
 from lbmsolve import InputError, Listener, Status, UsageError, maxsat, sat
-from lbmsolve.provers import cores
+from lbmsolve.provers import optimise
+from lbmsolve.provers.bounds import Hints
 from lbmsolve.provers.messages import LowerBound, Model, Refuted
 from tests import naive
 
@@ -41,18 +42,20 @@ def test_sat_matches_brute_force_under_assumptions():
             assert all(naive.holds(clause, result.values) for clause in wanted)
 
 
-def test_core_guided_bounds_enclose_rc2s_optimum():
+@pytest.mark.parametrize("head_start", [-1, 1])
+def test_the_provers_bounds_meet_at_rc2s_optimum(monkeypatch, head_start):
+    monkeypatch.setattr(optimise, "_HEAD_START", head_start / 1000)
     rng = random.Random(9)
-    for _ in range(1000):
-        _, clauses, weights = naive.random_formula(rng, 16)
+    for _ in range(500):
+        count, clauses, weights = naive.random_formula(rng, 16)
         formula = WCNF()
         for clause, weight in zip(clauses, weights, strict=True):
             if weight != 0:
                 formula.extend([clause] if clause else [[1], [-1]], weight and [weight] * 2)
         peer, messages = RC2(formula), []
-        cores.minimise(naive.as_clauses(clauses, weights), messages.append)
+        optimise.optimise(naive.as_clauses(clauses, weights), Hints(count), messages.append)
         if peer.compute() is None:
-            assert [type(message) for message in messages] == [Refuted]
+            assert isinstance(messages[-1], Refuted)
             continue
         bounds = [message.cost for message in messages if isinstance(message, LowerBound)]
         models = [message.values for message in messages if isinstance(message, Model)]

@@ -1,7 +1,7 @@
 """What an engine is, and the table of them. tests/test_engines.py holds every one to this."""
 
 from importlib import import_module
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -21,6 +21,8 @@ class Progress(NamedTuple):
     steps: int
     # An assignment that satisfies the hard clauses and beats all that this search gave before.
     improved: Bools | None
+    # Whether the search for it started from an assignment given to `hint`.
+    from_hint: bool = False
 
 
 class Search(Protocol):
@@ -31,6 +33,14 @@ class Search(Protocol):
 
         `steps_left` estimates the budget that remains, these steps included. It may be infinite.
         """
+
+
+@runtime_checkable
+class TakesHints(Protocol):
+    """A search that can start from what another has found."""
+
+    def hint(self, values: Bools) -> None:
+        """The best assignment so far. It satisfies the hard clauses."""
 
 
 class Engine(Protocol):

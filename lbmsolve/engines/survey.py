@@ -56,7 +56,7 @@ class _Decimation:
         done, improved = 0, None
         while done < steps and improved is None:
             self._steps = steps - done
-            taken, improved = next(self._work)
+            taken, improved, _ = next(self._work)
             done += taken
             self._spent += taken
         return Progress(done, improved)
@@ -137,7 +137,7 @@ class _Decimation:
         walk = Walk(index_clauses(rest.clauses), start, self._rng)
         until = self._spent + _FLIPS_PER_VARIABLE * self._size
         while self._spent < until:
-            steps, solution = walk.advance(self._steps, np.inf)
+            steps, solution, _ = walk.advance(self._steps, np.inf)
             if solution is not None:
                 return rest.restore(solution)
             yield Progress(steps, None)

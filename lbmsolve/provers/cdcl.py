@@ -15,24 +15,21 @@ from lbmsolve.support.arrays import Array
 ProofWriter = Callable[[ProofSteps], None]
 
 
-def solver_name(with_proof: bool) -> str:
-    # Kissat is the faster, but PySAT gives no proofs for it.
-    return "cadical" if with_proof else "kissat"
-
-
 def decide(clauses: Clauses, write_proof: ProofWriter | None, send: Send) -> None:
     compact, used = clauses.select(clauses.hard).compacted()
+    # Kissat is the faster, but PySAT gives no proofs for it.
     solver = Cadical195(with_proof=True) if write_proof else Kissat404()
+    name = "CaDiCaL (PySAT)" if write_proof else "Kissat (PySAT)"
     for clause in compact.rows():
         solver.add_clause(clause)
     if solver.solve():
         values = np.zeros(clauses.variable_count, bool)
         values[used] = model_values(solver.get_model(), len(used))
-        send(Model(values))
+        send(Model(values, name))
         return
     if write_proof:
         _copy_proof(solver, used, write_proof)
-    send(Refuted())
+    send(Refuted(name))
 
 
 def _copy_proof(solver: Any, used: Array, write_proof: ProofWriter) -> None:

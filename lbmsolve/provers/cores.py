@@ -7,79 +7,52 @@ and each model on the way is an upper bound.
 """
 
 from collections import defaultdict
+from collections.abc import Generator, Iterator
 
-import numpy as np
 from pysat.card import ITotalizer
 from pysat.solvers import Glucose42
 
-from lbmsolve.logic.clauses import Clauses
-from lbmsolve.provers.messages import LowerBound, Model, Refuted, Send, model_values
+from lbmsolve.provers.bounds import Bounds
+from lbmsolve.provers.oracle import Oracle
 
-NAME = "core-guided"
+NAME = "core-guided search (PySAT)"
 _CONFLICTS_TO_SHRINK = 1000
+_LARGEST_TO_SHRINK = 2000
 _IMPLICATIONS_TO_PROBE = 3_000_000
 
 
-def minimise(clauses: Clauses, send: Send) -> None:
-    _CoreSearch(clauses, send).run()
-
-
-class _CoreSearch:
-    def __init__(self, clauses: Clauses, send: Send) -> None:
-        self.send, self.full_count = send, clauses.variable_count
-        self.clauses, self.used = clauses.compacted()
-        self.solver = Glucose42()
-        self.top = self.clauses.variable_count
-        self.lower, self.upper = 0, self.clauses.soft_total + 1
-        self.stakes: dict[int, int] = defaultdict(int)
+class CoreSearch:
+    def __init__(self, bounds: Bounds) -> None:
+        self.bounds, self.oracle = bounds, Oracle(Glucose42(), bounds.hard, bounds.soft)
+        self.solver, self.stakes = self.oracle.solver, self.oracle.stakes
         # The wish "at most `bound` of this totalizer's inputs are true", by its literal.
         self.counters: dict[int, tuple[ITotalizer, int]] = {}
         # Counting a core's failures can wait until no more cores are found without it.
         self.uncounted: list[tuple[list[int], int]] = []
-        for clause in self.clauses.select(self.clauses.hard).rows():
-            self.solver.add_clause(clause)
-        soft = self.clauses.select(self.clauses.weights > 0)
-        for clause, weight in zip(soft.rows(), soft.weights.tolist(), strict=True):
-            if clause:
-                self.stakes[clause[0] if len(clause) == 1 else self._wish_for(clause)] += weight
-            else:
-                self.lower += weight
 
-    def _wish_for(self, clause: list[int]) -> int:
-        self.top += 1
-        self.solver.add_clause([*clause, -self.top])
-        return self.top
-
-    def run(self) -> None:
+    def run(self) -> Iterator[None]:
+        """Yields between SAT calls, until the bounds meet."""
+        bounds, oracle = self.bounds, self.oracle
         self.solver.set_phases(list(self.stakes))
-        if not self.solver.solve():
-            self.send(Refuted())
+        if not (yield from oracle.decide([])):
+            bounds.refute(NAME)
             return
-        self._take_model()
+        bounds.offer(oracle.values(), NAME)
+        self._harden()
         self._merge_exclusive_wishes()
-        threshold = self._next_threshold(self.upper + 1)
-        while True:
-            self.send(LowerBound(self.lower))
-            if self.lower >= self.upper:
-                return
-            if not self.solver.solve([w for w, stake in self.stakes.items() if stake >= threshold]):
-                self._relax(self._shrink(self.solver.get_core()))
+        threshold = self._next_threshold(bounds.upper + 1)
+        while not bounds.have_met:
+            yield
+            wishes = [wish for wish, stake in self.stakes.items() if stake >= threshold]
+            if not (yield from oracle.decide(wishes)):
+                self._relax((yield from self._shrink(oracle.core())))
                 continue
-            self._take_model()
+            bounds.offer(oracle.values(), NAME)
             if not self.uncounted:
                 threshold = self._next_threshold(threshold)
             while self.uncounted:
                 self._count_failures(*self.uncounted.pop())
             self._harden()
-
-    def _take_model(self) -> None:
-        values = model_values(self.solver.get_model(), self.clauses.variable_count)
-        cost = self.clauses.cost(values)
-        if cost is not None and cost < self.upper:
-            self.upper = cost
-            full = np.zeros(self.full_count, bool)
-            full[self.used] = values
-            self.send(Model(full))
 
     def _next_threshold(self, threshold: int) -> int:
         """Heavy wishes go first: the next stratum reaches down to half the heaviest one left."""
@@ -89,19 +62,19 @@ class _CoreSearch:
 
     def _harden(self) -> None:
         for wish, stake in list(self.stakes.items()):
-            if stake > self.upper - self.lower:
+            if stake > self.bounds.upper - self.bounds.lower:
                 self.solver.add_clause([wish])
                 del self.stakes[wish]
 
-    def _shrink(self, core: list[int]) -> list[int]:
+    def _shrink(self, core: list[int]) -> Generator[None, None, list[int]]:
         """Drop the wishes, lightest first, without which the rest is soon shown to be a core."""
         untested, needed = sorted(set(core), key=lambda wish: -self.stakes[wish]), list[int]()
-        self.solver.conf_budget(_CONFLICTS_TO_SHRINK)
-        while untested and 1 < len(untested) + len(needed) < 2000:
+        while untested and 1 < len(untested) + len(needed) < _LARGEST_TO_SHRINK:
+            yield
             wish = untested.pop()
-            outcome = self.solver.solve_limited(needed + untested)
+            outcome = self.oracle.attempt(needed + untested, _CONFLICTS_TO_SHRINK)
             if outcome is False:
-                smaller = set(self.solver.get_core())
+                smaller = set(self.oracle.core())
                 untested = [other for other in untested if other in smaller]
             else:
                 needed.append(wish)
@@ -119,7 +92,7 @@ class _CoreSearch:
 
     def _relax(self, core: list[int]) -> None:
         stake = self._withdraw(core)
-        self.lower += stake
+        self.bounds.raise_lower(stake)
         for wish in core:
             if wish in self.counters:
                 counter, bound = self.counters[wish]
@@ -130,8 +103,8 @@ class _CoreSearch:
             self.uncounted.append((core, stake))
 
     def _count_failures(self, core: list[int], stake: int) -> None:
-        counter = ITotalizer([-wish for wish in core], ubound=1, top_id=self.top)
-        self.top = counter.top_id
+        counter = ITotalizer([-wish for wish in core], ubound=1, top_id=self.oracle.top)
+        self.oracle.top = counter.top_id
         self.solver.append_formula(counter.cnf.clauses)
         self._wish_at_most(counter, 1, stake)
 
@@ -139,8 +112,8 @@ class _CoreSearch:
         if bound >= len(counter.lits):
             return
         if bound > counter.ubound:
-            counter.increase(ubound=bound, top_id=self.top)
-            self.top = max(self.top, counter.top_id)
+            counter.increase(ubound=bound, top_id=self.oracle.top)
+            self.oracle.top = max(self.oracle.top, counter.top_id)
             if counter.nof_new:
                 self.solver.append_formula(counter.cnf.clauses[-counter.nof_new :])
         self.counters[-counter.rhs[bound]] = counter, bound
@@ -168,6 +141,6 @@ class _CoreSearch:
             free -= set(group)
             while len(group) > 1:
                 stake = self._withdraw(group)
-                self.lower += stake * (len(group) - 1)
-                self.stakes[self._wish_for(group)] = stake
+                self.bounds.raise_lower(stake * (len(group) - 1))
+                self.stakes[self.oracle.wish_for(group)] = stake
                 group = [member for member in group if member in self.stakes]

@@ -12,6 +12,9 @@ class Model(NamedTuple):
     """An assignment that satisfies the hard clauses."""
 
     values: Bools
+    by: str
+    # Whether the search for it started from one of the parent's hints.
+    from_hint: bool = False
 
 
 class LowerBound(NamedTuple):
@@ -22,6 +25,8 @@ class LowerBound(NamedTuple):
 
 class Refuted(NamedTuple):
     """Proof that the hard clauses are unsatisfiable."""
+
+    by: str
 
 
 class Failed(NamedTuple):

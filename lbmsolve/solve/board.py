@@ -11,10 +11,17 @@ from lbmsolve.support.loading import LOADING
 
 
 class Finding(NamedTuple):
-    by: str
+    # The method that found it, and then those whose assignments it started from.
+    methods: tuple[str, ...]
     seconds: float
     cost: int = 0
     values: Bools | None = None  # None for a refutation
+    with_helpers: Bools | None = None
+
+    @property
+    def by(self) -> str:
+        finder, *earlier = self.methods
+        return f"{finder}, starting from {' and '.join(earlier)}" if earlier else finder
 
 
 # A better cost, a note, a worker's fault, or None to say only that something has changed.
@@ -50,16 +57,15 @@ class Board:
         reached = self.best is not None and self.best.cost <= self._target
         return reached or self.is_optimal or self.refutation is not None
 
-    def offer(self, values: Bools, by: str, seconds: float) -> None:
-        """`values` may go on past the user's variables, into the helpers."""
-        values = values[: self.task.problem.variable_count]
+    def offer(self, with_helpers: Bools, methods: tuple[str, ...], seconds: float) -> None:
+        values = with_helpers[: self.task.problem.variable_count]
         cost = self.task.cost(values)
         if cost is None:
-            raise AssertionError(f"{by} gave an assignment that breaks a hard constraint")
+            raise AssertionError(f"{methods[0]} gave an assignment that breaks a hard constraint")
         with self._lock:
             if self._frozen or self.is_settled or (self.best and self.best.cost <= cost):
                 return
-            self.best = Finding(by, seconds, cost, values)
+            self.best = Finding(tuple(dict.fromkeys(methods)), seconds, cost, values, with_helpers)
             self._announce(self.best)
 
     def prove_bound(self, cost: int) -> None:
@@ -71,7 +77,7 @@ class Board:
     def refute(self, by: str, seconds: float) -> None:
         with self._lock:
             if not self._frozen and self.refutation is None:
-                self.refutation = Finding(by, seconds)
+                self.refutation = Finding((by,), seconds)
                 self._announce(None)
 
     def count_steps(self, steps: int) -> None:

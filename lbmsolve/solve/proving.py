@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from lbmsolve.formats.dimacs_writer import write_dimacs
 from lbmsolve.formats.drat import drat_lines
+from lbmsolve.provers.bounds import Hints
 from lbmsolve.provers.drat import ProofSteps
 from lbmsolve.provers.process import ProverProcess
 from lbmsolve.solve.board import Board
@@ -20,21 +21,22 @@ class _NoProofError(Exception):
 
 @contextmanager
 def running_prover(board: Board, proof: FilePath | None) -> Iterator[ProverTurn]:
-    clauses = board.task.clauses
+    clauses, hints = board.task.clauses, None
     with suppress(_NoProofError), ExitStack() as stack:
         stream = None if proof is None else stack.enter_context(atomic_write(proof))
         if clauses.soft_total:
-            from lbmsolve.provers import cores
+            from lbmsolve.provers.optimise import optimise
 
-            name, job = cores.NAME, partial(cores.minimise, clauses)
+            hints = Hints(clauses.variable_count)
+            job = partial(optimise, clauses, hints)
         else:
-            from lbmsolve.provers import cdcl
+            from lbmsolve.provers.cdcl import decide
 
             writer = partial(_write_steps, stream) if stream else None
-            name, job = cdcl.solver_name(stream is not None), partial(cdcl.decide, clauses, writer)
+            job = partial(decide, clauses, writer)
         process = ProverProcess(job, keep_open=[stream.fileno()] if stream else [])
         stack.callback(process.close)
-        yield ProverTurn(f"{name} (PySAT)", process, board)
+        yield ProverTurn(process, hints, board)
         if board.refutation is None:
             raise _NoProofError
         if proof is not None and not board.task.has_own_clauses:

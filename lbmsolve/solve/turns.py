@@ -3,10 +3,11 @@
 import time
 from typing import Protocol
 
-from lbmsolve.engines.protocol import Search
+from lbmsolve.engines.protocol import Search, TakesHints
+from lbmsolve.provers.bounds import Hints
 from lbmsolve.provers.messages import Failed, LowerBound, Model, Refuted
 from lbmsolve.provers.process import ProverProcess
-from lbmsolve.solve.board import Board
+from lbmsolve.solve.board import Board, Finding
 from lbmsolve.solve.workshop import Workshop
 from lbmsolve.support.arrays import Bools
 from lbmsolve.support.loading import LOADING
@@ -29,11 +30,28 @@ class Turn(Protocol):
         """Hand in whatever is still held back."""
 
 
+class _News:
+    """The board's best assignments, each given once, and who had a hand in those given."""
+
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._given: Finding | None = None
+        self.methods: tuple[str, ...] = ()
+
+    def fresh(self) -> Bools | None:
+        best = self._board.best
+        if best is None or best is self._given:
+            return None
+        self._given, self.methods = best, tuple(dict.fromkeys(self.methods + best.methods))
+        return best.with_helpers
+
+
 class EngineTurn:
     def __init__(self, name: str, core: int, workshop: Workshop, board: Board) -> None:
         self._name, self._core, self._workshop, self._board = name, core, workshop, board
         self._search: Search | None = None
-        self._unchecked: tuple[Bools, float] | None = None
+        self._unchecked: tuple[Bools, tuple[str, ...], float] | None = None
+        self._news = _News(board)
         self._next_check = 0.0
         self._slice = _FIRST_SLICE
         self._steps_a_second = 0.0
@@ -47,7 +65,8 @@ class EngineTurn:
         began, loaded = time.monotonic(), LOADING.seconds()
         progress = self._search.advance(steps, steps_left)
         if progress.improved is not None:
-            self._unchecked = progress.improved, self._board.search_seconds()
+            methods = (self._name, *self._news.methods * progress.from_hint)
+            self._unchecked = progress.improved, methods, self._board.search_seconds()
         self.steps += progress.steps
         self._board.count_steps(progress.steps)
         elapsed = time.monotonic() - began - (LOADING.seconds() - loaded)
@@ -66,6 +85,8 @@ class EngineTurn:
             seconds_left = 0.98 * (self._board.deadline - time.monotonic()) - 2 * _ENGINE_TURN
             steps_left = self._steps_a_second * share * max(seconds_left, _ENGINE_TURN)
             self._slice = min(2 * self._slice, int(self._steps_a_second * _ENGINE_TURN) + 1)
+        if isinstance(self._search, TakesHints) and (best := self._news.fresh()) is not None:
+            self._search.hint(self._workshop.for_engines(best))
         going_on = self.advance(self._slice, steps_left)
         if self._unchecked and (began := time.monotonic()) >= self._next_check:
             self.finish()
@@ -74,29 +95,32 @@ class EngineTurn:
 
     def finish(self) -> None:
         if self._unchecked:
-            (values, seconds), self._unchecked = self._unchecked, None
-            self._workshop.offer(values, self._name, seconds)
+            unchecked, self._unchecked = self._unchecked, None
+            self._workshop.offer(*unchecked)
 
 
 class ProverTurn:
-    def __init__(self, name: str, process: ProverProcess, board: Board) -> None:
-        self._name, self._process, self._board = name, process, board
+    def __init__(self, process: ProverProcess, hints: Hints | None, board: Board) -> None:
+        self._process, self._hints, self._board = process, hints, board
+        self._news = _News(board)
         self._was_paused = False
         self.spent = 0.0
 
     def take(self, share: float) -> bool:
         board, began = self._board, time.monotonic()
+        if self._hints and (values := self._news.fresh()) is not None:
+            self._hints.write(values)
         self._process.resume()
         while (left := began + PROVER_TURN - time.monotonic()) > 0 and not board.closing.is_set():
             message = self._process.receive(left)
             seconds = board.search_seconds(less_loading=self._was_paused)
             match message:
-                case Model(values):
-                    board.offer(values, self._name, seconds)
+                case Model(values, by, from_hint):
+                    board.offer(values, (by, *self._news.methods * from_hint), seconds)
                 case LowerBound(cost):
                     board.prove_bound(cost)
-                case Refuted():
-                    board.refute(self._name, seconds)
+                case Refuted(by):
+                    board.refute(by, seconds)
                 case Failed(reason) if not board.closing.is_set():
                     board.events.put(f"the prover stopped ({reason}); the engines search on")
                     return False

@@ -43,12 +43,15 @@ class Workshop:
             if self._may_refute:
                 board.refute(_PROPAGATION, board.search_seconds())
             return
-        self._restore = simplified.restore
+        self._simplified = simplified
         board.prove_bound(simplified.unavoidable_cost)
         if len(simplified.clauses):
             self._machine = Machine(simplified.clauses)
         else:
-            board.offer(simplified.forced, _PROPAGATION, board.search_seconds())
+            board.offer(simplified.forced, (_PROPAGATION,), board.search_seconds())
 
-    def offer(self, values: Bools, name: str, seconds: float) -> None:
-        self._board.offer(self._restore(values), name, seconds)
+    def offer(self, values: Bools, methods: tuple[str, ...], seconds: float) -> None:
+        self._board.offer(self._simplified.restore(values), methods, seconds)
+
+    def for_engines(self, with_helpers: Bools) -> Bools:
+        return with_helpers[self._simplified.kept]

@@ -1,0 +1,77 @@
+"""What a MaxSAT prover knows so far, kept in step with its parent."""
+
+import mmap
+
+import numpy as np
+
+from lbmsolve.logic.clauses import Clauses
+from lbmsolve.provers.messages import LowerBound, Model, Refuted, Send
+from lbmsolve.support.arrays import Bools
+
+
+class Hints:
+    """Assignments from the parent, in memory that a fork shares, so that neither side waits.
+
+    A reader may catch one half written. It checks what it reads, so that does no harm.
+    """
+
+    def __init__(self, variable_count: int) -> None:
+        memory = mmap.mmap(-1, 8 + variable_count)
+        self._number = np.frombuffer(memory, np.int64, 1)
+        self._values = np.frombuffer(memory, bool, offset=8)
+        self._last_read = 0
+
+    def write(self, values: Bools) -> None:
+        self._values[:] = values
+        self._number += 1
+
+    def read(self) -> Bools | None:
+        """The latest, if it is new."""
+        if self._number[0] == self._last_read:
+            return None
+        self._last_read = int(self._number[0])
+        return self._values.copy()
+
+
+class Bounds:
+    """Variables here are renumbered to those that occur."""
+
+    def __init__(self, clauses: Clauses, hints: Hints, send: Send) -> None:
+        self._hints, self._send, self._full_count = hints, send, clauses.variable_count
+        self._clauses, self._used = clauses.compacted()
+        self.hard = self._clauses.select(self._clauses.hard)
+        self.soft = self._clauses.select((self._clauses.weights > 0) & (self._clauses.lengths > 0))
+        self.lower = self._always_paid = clauses.soft_total - self.soft.soft_total
+        self.upper = clauses.soft_total + 1
+        self.best: Bools | None = None
+        self._best_is_hinted = False
+
+    @property
+    def have_met(self) -> bool:
+        return self.lower >= self.upper
+
+    def raise_lower(self, amount: int) -> None:
+        self.lower += amount
+        self._send(LowerBound(self.lower))
+
+    def refute(self, by: str) -> None:
+        self.lower = self.upper
+        self._send(Refuted(by))
+
+    def cost(self, model: Bools) -> int:
+        """For an assignment that satisfies the hard clauses."""
+        return self._always_paid + (self.soft.cost(model) or 0)
+
+    def offer(self, model: Bools, by: str, near_best: bool = False) -> None:
+        if (cost := self.cost(model)) < self.upper:
+            self.upper, self.best = cost, model
+            self._best_is_hinted &= near_best
+            full = np.zeros(self._full_count, bool)
+            full[self._used] = model
+            self._send(Model(full, by, self._best_is_hinted))
+
+    def take_hint(self) -> None:
+        if (hint := self._hints.read()) is not None:
+            cost = self._clauses.cost(hint[self._used])
+            if cost is not None and cost < self.upper:
+                self.upper, self.best, self._best_is_hinted = cost, hint[self._used], True
