@@ -46,7 +46,7 @@ def _judge_run(command: str, run: dict, best: Decimal | None, feasible: bool) ->
     decisive = ("UNSATISFIABLE", "SATISFIABLE" if command == "sat" else "OPTIMUM FOUND")
     run["solved"] = run["status"] in decisive and run["seconds"] <= run["limit"] + 0.5
     run["best"], run["gap"] = best, None if value is None else abs(value - best)
-    run["score"] = 0.0 if value is None else _score(value, best)
+    run["score"] = 0.0 if value is None or run["status"] == "WRONG" else _score(value, best)
     times = (seconds for seconds, text in run["trace"] if Decimal(text) == best)
     run["to_best"] = next(times, run["seconds"]) if run["gap"] == 0 else None
 

@@ -1,13 +1,16 @@
 """The fast kernels against naive twins, and against the machine's own energy."""
 
+import math
 import random
 
 import numpy as np
 import pytest
 
-from lbmsolve import Machine
+from lbmsolve import Machine, sat
 from lbmsolve.engines.fields import build_fields, fit_lanes
 from lbmsolve.engines.focused import TUNINGS
+from lbmsolve.engines.recombine import adopt_gains
+from lbmsolve.engines.surveys import random_surveys, update_surveys
 from lbmsolve.engines.sweeps import new_chains, score, sweep
 from lbmsolve.engines.walk import Walk
 from lbmsolve.engines.weighting import Weighting
@@ -138,3 +141,46 @@ def test_weighting_keeps_its_gains_right():
             change = (after - now) * state.clauses["confidence"].astype(float)
             expected = [change[clauses.hard].sum(), change[~clauses.hard].sum()]
             assert list(state.variables["gain"][variable]) == expected
+
+
+def test_recombining_never_costs_and_beats_both_parents_where_they_are_independent():
+    rng = np.random.default_rng(0)
+    for clauses in tidy_formulas(7, 300):
+        narrow = clauses.weighted(narrow_weights(clauses), clauses.hard)
+        values, donor = rng.integers(2, size=(2, clauses.variable_count), dtype=bool)
+        if (before := narrow.cost(values)) is not None:
+            saved = adopt_gains(index_clauses(narrow), narrow.hard, narrow.weights, values, donor)
+            assert narrow.cost(values) == before - saved
+            assert narrow.cost(donor) is None or before - saved <= narrow.cost(donor)
+    apart = naive.as_clauses([[1, 2], [3, 4]], [5, 7])
+    values, donor = np.array([[1, 1, 0, 0], [0, 0, 1, 0]], bool)
+    assert adopt_gains(index_clauses(apart), apart.hard, apart.weights, values, donor) == 7
+    assert values.tolist() == [True, True, True, False]
+
+
+def test_surveys_settle_where_the_published_equations_hold():
+    clauses = random_ksat(1000, 3700, 3) + random_ksat(1000, 1200, 4, seed=1)
+    surveys = random_surveys(index_clauses(clauses), np.random.default_rng(0))
+    for _ in range(300):
+        update_surveys(surveys)
+    edges = list(zip(clauses.literals.tolist(), surveys.silence.tolist(), strict=True))
+    assert surveys.silence.min() < 0.5
+
+    def trapped(edge):
+        literal = edges[edge][0]
+        same = math.prod(s for other, (x, s) in enumerate(edges) if x == literal and other != edge)
+        opposite = math.prod(s for x, s in edges if x == -literal)
+        return (1 - opposite) * same / (same + opposite - same * opposite)
+
+    for clause in range(0, len(clauses), 100):
+        first, *others = range(clauses.starts[clause], clauses.starts[clause + 1])
+        assert 1 - edges[first][1] == pytest.approx(math.prod(map(trapped, others)), abs=1e-3)
+
+
+@pytest.mark.parametrize(("length", "ratio"), [(3, 4.2), (4, 9.5)])
+def test_decimation_solves_what_the_walk_cannot_in_as_many_steps(length, ratio):
+    clauses = list(random_ksat(20_000, int(20_000 * ratio), length, seed=1).rows())
+    outcomes = [
+        sat(clauses, engine=name, steps=8_000_000, threads=1) for name in ("survey", "focused")
+    ]
+    assert [result.status for result in outcomes] == ["SATISFIABLE", "UNKNOWN"]

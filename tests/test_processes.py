@@ -64,18 +64,19 @@ def test_the_time_limit_holds_while_input_never_ends():
 @pytest.mark.parametrize("threads", [1, 2])
 def test_the_prover_dies_with_a_killed_parent(endless, threads):
     run = start("sat", endless, "--threads", threads)
-    [prover] = wait_for(run.children)
+    wait_for(lambda: len(run.children()) == threads)
+    provers = run.children()
     if threads == 1:
-        wait_for(lambda: prover.status() == psutil.STATUS_STOPPED)
+        wait_for(lambda: provers[0].status() == psutil.STATUS_STOPPED)
     run.kill()
     run.wait()
-    assert wait_for(lambda: is_gone(prover))
+    assert wait_for(lambda: all(map(is_gone, provers)))
 
 
 def test_the_watchdog_serves_where_the_kernel_does_not(endless):
     script = (
         "import sys, lbmsolve, types; from lbmsolve.provers import process; "
-        "process.sys = types.SimpleNamespace(platform='darwin'); lbmsolve.sat(sys.argv[1])"
+        "process.sys = types.SimpleNamespace(platform='darwin'); lbmsolve.maxsat(sys.argv[1])"
     )
     run = psutil.Popen([sys.executable, "-c", script, endless])
     wait_for(lambda: len(run.children(recursive=True)) == 2)

@@ -12,14 +12,13 @@ from lbmsolve.provers.drat import ProofSteps, read_binary_drat
 from lbmsolve.provers.messages import Model, Refuted, Send, model_values
 from lbmsolve.support.arrays import Array
 
+KISSAT, CADICAL = "Kissat (PySAT)", "CaDiCaL (PySAT)"
 ProofWriter = Callable[[ProofSteps], None]
 
 
-def decide(clauses: Clauses, write_proof: ProofWriter | None, send: Send) -> None:
+def decide(clauses: Clauses, name: str, write_proof: ProofWriter | None, send: Send) -> None:
     compact, used = clauses.select(clauses.hard).compacted()
-    # Kissat is the faster, but PySAT gives no proofs for it.
-    solver = Cadical195(with_proof=True) if write_proof else Kissat404()
-    name = "CaDiCaL (PySAT)" if write_proof else "Kissat (PySAT)"
+    solver = Kissat404() if name == KISSAT else Cadical195(with_proof=write_proof is not None)
     for clause in compact.rows():
         solver.add_clause(clause)
     if solver.solve():

@@ -7,6 +7,8 @@ from lbmsolve.solve.board import Board
 
 PROVER = "prover"
 _FEWEST_TO_SURVEY = 2000
+# The prover's share for hard clauses that do not look random.
+_STRUCTURED = 0.85
 # A gap between the bounds of this many average clauses is one that cores may soon close.
 _NEAR = 4
 # For one core: each engine's name, or PROVER, and its share of the time. The first starts.
@@ -20,18 +22,27 @@ def plan_cores(clauses: Clauses, engine: str, cores: int) -> list[Shares]:
     engines = _engine_shares(clauses)
     if engine == "rbm":
         return [engines] * cores
-    # The prover runs on one core only. There it takes what it is due of all of them.
-    due = min(1.0, _prover_share(clauses) * (1 if cores == 1 else 2 * cores))
-    return [{PROVER: due} | engines] + [engines] * (cores - 1)
+    share = _prover_share(clauses)
+    if cores == 1:
+        return [{PROVER: share} | engines]
+    # A prover runs on one core only. There it takes what it is due of all of them.
+    plan = [{PROVER: min(1.0, share * cores)} | engines] + [engines] * (cores - 1)
+    if share == _STRUCTURED:
+        plan[1] = {PROVER: 0.5 if cores == 2 else 1.0} | engines
+    return plan
 
 
 def prover_share_now(planned: float, board: Board) -> float:
     """More than was planned, when only a proof can end the run or one looks near."""
-    best, clauses = board.best, board.task.clauses
+    best, clauses, seconds = board.best, board.task.clauses, board.search_seconds()
+    if not clauses.soft_total:
+        if planned >= 0.5:  # Where a prover can win, local search wins early or not at all.
+            return 1 - (1 - planned) * max(0.3, 1 / (1 + seconds / 3))
+        return 0.5 if board.deadline == np.inf and seconds > 300 else planned
     if best is None:
         return planned
     if board.deadline == np.inf:
-        stalled = board.search_seconds() > 1 + 5 * best.seconds
+        stalled = seconds > 1 + 5 * best.seconds
         return max(planned, 0.9 if stalled else 0.5)
     is_near = (best.cost - board.lower_bound) * len(clauses) <= _NEAR * clauses.soft_total
     return max(planned, 0.5) if is_near else planned
@@ -52,7 +63,7 @@ def _prover_share(clauses: Clauses) -> float:
     if not clauses.hard.all():
         return 0.03 if _is_glassy(clauses) else 0.5
     if not _looks_random(clauses):
-        return 0.85
+        return _STRUCTURED
     # Resolution proofs of random formulas grow exponentially: past a few hundred variables
     # there is no hope of one, unless there are far more clauses than could be satisfied.
     length = len(clauses.literals) / len(clauses)

@@ -11,6 +11,7 @@ from lbmsolve.provers.bounds import Hints
 from lbmsolve.provers.drat import ProofSteps
 from lbmsolve.provers.process import ProverProcess
 from lbmsolve.solve.board import Board
+from lbmsolve.solve.portfolio import PROVER, Shares
 from lbmsolve.solve.turns import ProverTurn
 from lbmsolve.support.files import FilePath, atomic_write
 
@@ -20,7 +21,13 @@ class _NoProofError(Exception):
 
 
 @contextmanager
-def running_prover(board: Board, proof: FilePath | None) -> Iterator[ProverTurn]:
+def running_provers(
+    board: Board, plan: list[Shares], proof: FilePath | None
+) -> Iterator[list[ProverTurn]]:
+    """The provers for the plan's first cores. With a proof to write, there is only one."""
+    if PROVER not in plan[0]:
+        yield []
+        return
     clauses, hints = board.task.clauses, None
     with suppress(_NoProofError), ExitStack() as stack:
         stream = None if proof is None else stack.enter_context(atomic_write(proof))
@@ -28,15 +35,20 @@ def running_prover(board: Board, proof: FilePath | None) -> Iterator[ProverTurn]
             from lbmsolve.provers.optimise import optimise
 
             hints = Hints(clauses.variable_count)
-            job = partial(optimise, clauses, hints)
+            jobs = [partial(optimise, clauses, hints)]
         else:
-            from lbmsolve.provers.cdcl import decide
+            from lbmsolve.provers.cdcl import CADICAL, KISSAT, decide
 
+            # Kissat is the faster, but PySAT gives no proofs for it.
+            names = [CADICAL] if stream else [KISSAT, CADICAL]
             writer = partial(_write_steps, stream) if stream else None
-            job = partial(decide, clauses, writer)
-        process = ProverProcess(job, keep_open=[stream.fileno()] if stream else [])
-        stack.callback(process.close)
-        yield ProverTurn(process, hints, board)
+            jobs = [partial(decide, clauses, name, writer) for name in names]
+        turns = []
+        for job in jobs[: sum(PROVER in shares for shares in plan)]:
+            process = ProverProcess(job, keep_open=[stream.fileno()] if stream else [])
+            stack.callback(process.close)
+            turns.append(ProverTurn(process, hints, board))
+        yield turns
         if board.refutation is None:
             raise _NoProofError
         if proof is not None and not board.task.has_own_clauses:

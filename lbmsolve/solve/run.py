@@ -8,7 +8,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 
@@ -17,7 +17,7 @@ from lbmsolve.logic.problem import Problem
 from lbmsolve.logic.weights import Cost
 from lbmsolve.solve.board import Board, Event, Finding
 from lbmsolve.solve.portfolio import Shares, plan_cores
-from lbmsolve.solve.proving import running_prover
+from lbmsolve.solve.proving import running_provers
 from lbmsolve.solve.result import Result, Snapshot, Status
 from lbmsolve.solve.settings import Settings
 from lbmsolve.solve.task import Task
@@ -115,9 +115,8 @@ class Run:
     def _search(self, board: Board, plan: list[Shares]) -> str:
         settings = self._settings
         workshop = Workshop(board, settings.seed, may_refute=settings.proof is None)
-        proving = running_prover(board, settings.proof) if settings.with_prover else nullcontext()
-        with proving as prover:
-            workers = Workers(board, workshop, prover)
+        with running_provers(board, plan, settings.proof) as provers:
+            workers = Workers(board, workshop, provers)
             try:
                 workers.start(plan, settings.steps)
                 while not (board.closing.is_set() or self._cut_short()) and workers.busy:

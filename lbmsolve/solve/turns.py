@@ -26,9 +26,6 @@ class Turn(Protocol):
     def take(self, share: float) -> bool:
         """Work for a moment, given this share of the core from now on. False when it is over."""
 
-    def finish(self) -> None:
-        """Hand in whatever is still held back."""
-
 
 class _News:
     """The board's best assignments, each given once, and who had a hand in those given."""
@@ -94,6 +91,7 @@ class EngineTurn:
         return going_on
 
     def finish(self) -> None:
+        """Hand in the assignment that is still held back."""
         if self._unchecked:
             unchecked, self._unchecked = self._unchecked, None
             self._workshop.offer(*unchecked)
@@ -122,13 +120,10 @@ class ProverTurn:
                 case Refuted(by):
                     board.refute(by, seconds)
                 case Failed(reason) if not board.closing.is_set():
-                    board.events.put(f"the prover stopped ({reason}); the engines search on")
+                    board.events.put(f"the prover stopped ({reason}); the search goes on")
                     return False
         if share < 1:
             self._process.pause()
             self._was_paused = True
         self.spent += time.monotonic() - began
         return True
-
-    def finish(self) -> None:
-        """The prover holds nothing back."""

@@ -15,8 +15,8 @@ _LESSER_DELAY = 0.05
 
 
 class Workers:
-    def __init__(self, board: Board, workshop: Workshop, prover: ProverTurn | None) -> None:
-        self._board, self._workshop, self._prover = board, workshop, prover
+    def __init__(self, board: Board, workshop: Workshop, provers: list[ProverTurn]) -> None:
+        self._board, self._workshop, self._provers = board, workshop, provers
         self._threads: list[threading.Thread] = []
 
     def start(self, plan: list[Shares], steps: int | None) -> None:
@@ -46,39 +46,34 @@ class Workers:
 
     def _share_core(self, core: int, shares: Shares) -> None:
         board = self._board
-        turns: dict[Turn, float] = {}
-        for name, share in shares.items():
-            if name != PROVER:
-                turns[EngineTurn(name, core, self._workshop, board)] = share
-            elif self._prover:
-                turns[self._prover] = share
-        # The prover needs no compiled code, so it gets a head start in which easy problems end.
-        if self._prover and self._prover not in turns:
-            board.closing.wait(PROVER_TURN)
-        # Whoever is due first goes, and falls behind by the time used over its share.
-        first = next(iter(turns))
-        due = {turn: _LESSER_DELAY / turns[first] * (turn is not first) for turn in turns}
-        while turns and not board.closing.is_set():
-            now = self._shares_now(turns)
-            turn = min((turn for turn in turns if now[turn]), key=due.__getitem__)
-            before = turn.spent
-            if not turn.take(now[turn]):
-                del turns[turn]
-            due[turn] += (turn.spent - before) / now[turn]
-        for turn in turns:
-            turn.finish()
-
-    def _shares_now(self, planned: dict[Turn, float]) -> dict[Turn, float]:
-        engines = {turn: share for turn, share in planned.items() if turn is not self._prover}
-        shares, left = dict[Turn, float](), 1.0
-        if self._prover in planned and self._prover:
-            shares[self._prover] = (
-                prover_share_now(planned[self._prover], self._board) if engines else 1
-            )
-            left -= shares[self._prover]
-        return shares | {
-            turn: left * share / sum(engines.values()) for turn, share in engines.items()
+        prover = self._provers[core] if core < len(self._provers) else None
+        engines = {
+            EngineTurn(name, core, self._workshop, board): share
+            for name, share in shares.items()
+            if name != PROVER
         }
+        # Whoever is due first goes, and falls behind by the time used over its share.
+        first = prover or next(iter(engines))
+        due: dict[Turn, float] = dict.fromkeys(engines, _LESSER_DELAY / shares.get(PROVER, 1.0))
+        due[first] = 0.0
+        if self._provers and not prover:
+            # A prover needs no compiled code, so it gets a head start in which easy problems end.
+            board.closing.wait(PROVER_TURN)
+        while due and not board.closing.is_set():
+            now: dict[Turn, float] = {}
+            if prover and prover in due:
+                now[prover] = prover_share_now(shares[PROVER], board) if len(due) > 1 else 1.0
+            left = 1 - sum(now.values())
+            going = {engine: share for engine, share in engines.items() if engine in due and left}
+            now |= {engine: left * share / sum(going.values()) for engine, share in going.items()}
+            turn = min(now, key=due.__getitem__)
+            before = turn.spent
+            if turn.take(now[turn]):
+                due[turn] += (turn.spent - before) / now[turn]
+            else:
+                del due[turn]
+        for engine in engines:
+            engine.finish()
 
     def _budgeted_jobs(self, plan: list[Shares], steps: int) -> list[partial[None]]:
         """With a budget of steps, each core runs its main engine, and the clock decides nothing."""
@@ -86,16 +81,14 @@ class Workers:
         turns = [
             EngineTurn(name, core, self._workshop, self._board) for core, name in enumerate(names)
         ]
-        if self._prover is None:
-            return [partial(self._lockstep, turns, steps, None)]
-        if len(turns) == 1:
-            return [partial(self._lockstep, turns, steps, self._prover)]
-        return [
-            partial(self._share_core, 0, {PROVER: 1.0}),
-            partial(self._lockstep, turns[1:], steps, None),
-        ]
+        # The last prover takes turns with the engines; any before it keep their cores.
+        alone = max(0, len(self._provers) - 1)
+        jobs = [partial(self._share_core, core, {PROVER: 1.0}) for core in range(alone)]
+        return [*jobs, partial(self._lockstep, turns[alone:], steps, *self._provers[alone:])]
 
-    def _lockstep(self, turns: list[EngineTurn], steps: int, prover: ProverTurn | None) -> None:
+    def _lockstep(
+        self, turns: list[EngineTurn], steps: int, prover: ProverTurn | None = None
+    ) -> None:
         from concurrent.futures import ThreadPoolExecutor
 
         def advance(turn: EngineTurn) -> bool:

@@ -1,0 +1,52 @@
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+from bench.report import judge, summary
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_harness_checks_answers_and_resumes(tmp_path):
+    instance = tmp_path / "=a.wcnf"
+    instance.write_text("p wcnf 2 3 9\n9 1 2 0\n3 -1 0\n1 -2 0\n")
+    solvers = [
+        "auto",
+        "rc2",
+        r"miscounts=printf 'o 0\nv 01\n'",
+        r"boasts=printf 'o 3\ns OPTIMUM FOUND\nv 10\n'",
+        r"refutes=printf 's UNSATISFIABLE\n'",
+        r"settles=printf 'o 3\nv 10\n'",
+        "hangs@0.2=sleep 100",
+    ]
+    words = [sys.executable, "-m", "bench.compare", instance, "--command", "maxsat", "--name", "t"]
+    words += ["--out", tmp_path, *(f"--solver={solver}" for solver in solvers)]
+    subprocess.run(words, cwd=ROOT, check=True, capture_output=True)
+    log = (tmp_path / "runs.jsonl").read_text()
+    (tmp_path / "runs.jsonl").write_text(log + '{"key": "cut sh')
+    subprocess.run(words, cwd=ROOT, check=True, capture_output=True)
+    assert (tmp_path / "runs.jsonl").read_text() == log
+    with (tmp_path / "t.csv").open() as table:
+        rows = [(row["status"], row["score"]) for row in csv.DictReader(table)]
+    assert rows == [
+        *[("OPTIMUM FOUND", "1.0")] * 2,
+        *[("WRONG", "0.0")] * 3,
+        ("SATISFIABLE", "0.5"),
+        ("UNKNOWN", "0.0"),
+    ]
+    assert (tmp_path / "t-anytime.png").stat().st_size > 0
+
+
+def test_par2_counts_an_unsolved_or_late_run_as_twice_the_limit():
+    shared = {"known": "", "value": None, "limit": 10, "trace": [], "seed": 1, "megabytes": 1}
+    runs = [
+        shared | {"instance": name, "status": status, "seconds": seconds}
+        for name, status, seconds in [
+            ("a", "SATISFIABLE", 2),
+            ("b", "UNKNOWN", 10),
+            ("c", "SATISFIABLE", 11.5),
+        ]
+    ]
+    judge("sat", runs)
+    assert (summary("sat", runs)["solved"], summary("sat", runs)["PAR-2 (s)"]) == ("1", "14.00")
