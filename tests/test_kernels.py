@@ -177,7 +177,7 @@ def test_surveys_settle_where_the_published_equations_hold():
         assert 1 - edges[first][1] == pytest.approx(math.prod(map(trapped, others)), abs=1e-3)
 
 
-@pytest.mark.parametrize(("length", "ratio"), [(3, 4.2), (4, 9.5)])
+@pytest.mark.parametrize(("length", "ratio"), [(3, 4.17), (4, 9.5)])
 def test_decimation_solves_what_the_walk_cannot_in_as_many_steps(length, ratio):
     clauses = list(random_ksat(20_000, int(20_000 * ratio), length, seed=1).rows())
     outcomes = [

@@ -6,7 +6,7 @@ from lbmsolve.logic.clauses import Clauses
 from lbmsolve.solve.board import Board
 
 PROVER = "prover"
-_FEWEST_TO_SURVEY = 2000
+_LITERALS_FOR_SURVEYS, _VARIABLES_FOR_SURVEYS_ALONE = 10_000, 2000
 # The prover's share for hard clauses that do not look random.
 _STRUCTURED = 0.85
 # A gap between the bounds of this many average clauses is one that cores may soon close.
@@ -53,7 +53,10 @@ def _engine_shares(clauses: Clauses) -> Shares:
         if not _looks_random(clauses):
             return {"focused": 0.95, "gibbs": 0.05}
         # `survey` gives half its time to the focused walk, and all if surveys are of no use.
-        return {"survey" if clauses.variable_count >= _FEWEST_TO_SURVEY else "focused": 1.0}
+        if clauses.variable_count >= _VARIABLES_FOR_SURVEYS_ALONE:
+            return {"survey": 1.0}
+        worth_trying = len(clauses.literals) >= _LITERALS_FOR_SURVEYS
+        return {"focused": 0.65, "survey": 0.35} if worth_trying else {"focused": 1.0}
     if clauses.hard.any():
         return {"focused": 0.85, "gibbs": 0.15}
     return {"gibbs": 1.0} if _is_glassy(clauses) else {"gibbs": 0.6, "focused": 0.4}
