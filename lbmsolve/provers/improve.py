@@ -2,7 +2,8 @@
 
 Each move asks for one violated soft clause, with the solver's phases held at the present
 assignment. A loose move asks for nothing else (Nadel's Polosat). A tight move also asks for all
-that hold now, and gives up the lightest of each core for as long as the trade still pays.
+that hold now, and gives up the lightest of each core for as long as the trade still pays. A deep
+move makes the trade at any price, and then wins back what it can.
 """
 
 import random
@@ -19,6 +20,7 @@ from lbmsolve.support.arrays import Bools
 
 NAME = "SAT-based search (PySAT)"
 _CONFLICTS = 500
+_REFILLS = 60
 
 
 def _timed(work: Iterator[None]) -> Generator[None, None, float]:
@@ -28,7 +30,7 @@ def _timed(work: Iterator[None]) -> Generator[None, None, float]:
         seconds += time.process_time() - began
         yield
         began = time.process_time()
-    return seconds
+    return seconds + time.process_time() - began
 
 
 class Improver:
@@ -54,11 +56,11 @@ class Improver:
                 bounds.refute(NAME)
             yield
         # Seconds spent on each kind of move since it last gained.
-        fruitless = {self._loose_move: 0.0, self._tight_move: 0.0}
+        fruitless = dict.fromkeys([self._tight_move, self._loose_move, self._deep_move], 0.0)
         while True:
             before_pass = bounds.upper
             self._follow_best()
-            for wish in self._violated_heaviest_first():
+            for wish in self._by_weight(set(oracle.stakes) - self._holding):
                 self._follow_best()
                 if wish not in self._holding:
                     move = min(fruitless, key=fruitless.__getitem__)
@@ -70,10 +72,10 @@ class Improver:
                 self._conflicts = min(self._conflicts * 9 // 8, 20 * _CONFLICTS)
             yield
 
-    def _violated_heaviest_first(self) -> list[int]:
+    def _by_weight(self, wishes: set[int]) -> list[int]:
+        """Roughly the heaviest first."""
         stakes = self._oracle.stakes
-        violated = [wish for wish in stakes if wish not in self._holding]
-        return sorted(violated, key=lambda wish: -stakes[wish] * self._random.uniform(0.3, 1))
+        return sorted(wishes, key=lambda wish: -stakes[wish] * self._random.uniform(0.4, 1))
 
     def _follow_best(self) -> None:
         if self._bounds.best is not None and (
@@ -89,30 +91,49 @@ class Improver:
         self._holding = set(self._wishes[satisfied].tolist())
         self._oracle.solver.set_phases(changed.tolist() + self._oracle.wishes)
 
-    def _consider_model(self) -> None:
+    def _take_model(self, even_if_worse: bool = False) -> None:
         values = self._oracle.values()
-        if (cost := self._bounds.cost(values)) <= self._cost:
+        if (cost := self._bounds.cost(values)) <= self._cost or even_if_worse:
             self._move_to(values, cost)
             self._bounds.offer(values, NAME, near_best=True)
 
     def _loose_move(self, wish: int) -> Iterator[None]:
         if self._oracle.attempt([wish], self._conflicts):
-            self._consider_model()
+            self._take_model()
         yield
 
     def _tight_move(self, wish: int) -> Iterator[None]:
-        oracle, stakes = self._oracle, self._oracle.stakes
+        if (yield from self._make_room(wish, self._oracle.stakes[wish], per_core=1)):
+            self._take_model()
+
+    def _deep_move(self, wish: int) -> Iterator[None]:
+        values, cost, held = self._values, self._cost, self._holding
+        per_core = self._random.choice((1, 1, 3, 10))
+        if not (yield from self._make_room(wish, self._bounds.soft.soft_total, per_core)):
+            return
+        self._take_model(even_if_worse=True)
+        if self._cost < cost:
+            return
+        violated = list(set(self._oracle.stakes) - self._holding)
+        others = self._random.sample(violated, min(len(violated), _REFILLS))
+        for other in self._by_weight(set(others) | (held - self._holding)):
+            if other not in self._holding:
+                if self._oracle.attempt([*sorted(self._holding), other], self._conflicts // 5):
+                    self._take_model()
+                yield
+        if self._cost > cost:
+            self._move_to(values, cost)
+
+    def _make_room(self, wish: int, allowance: int, per_core: int) -> Generator[None, None, bool]:
+        """Look for a model with `wish`, giving up about `allowance` of the weight now held."""
         kept = list(self._holding)
         self._random.shuffle(kept)
-        allowance = stakes[wish]
-        while (outcome := oracle.attempt([wish, *kept], self._conflicts)) is False:
-            blockers = [other for other in oracle.core() if other != wish]
-            if not blockers or allowance < 0:
-                break
-            lightest = min(blockers, key=lambda other: stakes[other] * self._random.uniform(0.5, 1))
-            allowance -= stakes[lightest]
-            kept.remove(lightest)
+        while True:
             yield
-        if outcome:
-            self._consider_model()
-        yield
+            outcome = self._oracle.attempt([wish, *kept], self._conflicts)
+            blockers = set(self._oracle.core()) - {wish} if outcome is False else set()
+            if not blockers or allowance < 0:
+                return bool(outcome)
+            given_up = set(self._by_weight(blockers)[-per_core:])
+            allowance -= sum(self._oracle.stakes[other] for other in given_up)
+            kept = [other for other in kept if other not in given_up]
