@@ -24,6 +24,9 @@ COMMANDS = {
     "maxsat": Command(answers_signals=True),
     "maxcut": Command(answers_signals=True),
     "check": Command(),
+    "query": Command(answers_signals=True),
+    "fit": Command(),
+    "simulate": Command(),
     "generate": Command(),
     "warm": Command(),
 }
