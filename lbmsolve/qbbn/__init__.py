@@ -1,0 +1,1 @@
+"""Quantified Boolean Bayesian Networks: the rule language, grounding, inference and fitting."""

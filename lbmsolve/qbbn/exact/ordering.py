@@ -1,0 +1,112 @@
+"""Elimination orders by greedy minimum fill-in, with random restarts while they could pay."""
+
+import heapq
+import random
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from lbmsolve.qbbn.limits import Budget
+
+MAX_WIDTH = 30
+# Steps of the search, in units of one table entry.
+_ENTRIES_PER_STEP = 60
+
+Graph = dict[int, set[int]]
+
+
+class Elimination(NamedTuple):
+    """Each variable in turn with its neighbours at that time."""
+
+    cliques: list[tuple[int, set[int]]]
+    entries: float
+
+
+def eliminate(scopes: Iterable[tuple[int, ...]], affordable: float, budget: Budget) -> Elimination | None:
+    """The cheapest order found. None if every one makes a table past `MAX_WIDTH`."""
+    graph: Graph = {}
+    for scope in scopes:
+        for node in scope:
+            graph.setdefault(node, set()).update(scope)
+    for node, around in graph.items():
+        around.remove(node)
+    easy = _strip_simplicial(graph, budget)
+    best, effort, rng = None, 0, random.Random(0)
+    # Searching may take a third as long as using the order would.
+    while best is None or effort * _ENTRIES_PER_STEP < min(best.entries, affordable) / 3:
+        noise = rng.choice((0.0, 0.3, 0.6)) if effort else 0.0
+        core = {node: set(around) for node, around in graph.items()}
+        bound = best.entries if best else float("inf")
+        found, steps = _greedy(core, rng, noise, bound, budget)
+        effort += steps + 100
+        best = found or best
+        # An order that stalls with most of its work to do will not be rescued by luck.
+        if best is None and (len(core) > 5 * MAX_WIDTH or effort > affordable / 400):
+            return None
+        if best and budget.left() <= 0:
+            break
+    entries = best.entries + sum(2 << len(around) for _, around in easy)
+    return Elimination(easy + best.cliques, entries)
+
+
+def _fill(graph: Graph, node: int) -> int:
+    around = graph[node]
+    pairs = len(around) * (len(around) - 1)
+    if len(around) >= MAX_WIDTH:
+        return pairs
+    return (pairs - sum([len(around & graph[other]) for other in around])) // 2
+
+
+def _remove(graph: Graph, node: int) -> set[int]:
+    around = graph.pop(node)
+    for other in around:
+        graph[other].remove(node)
+    return around
+
+
+def _strip_simplicial(graph: Graph, budget: Budget) -> list[tuple[int, set[int]]]:
+    """Remove variables whose neighbours are all linked already: no order does better."""
+    cliques = []
+    pending = list(graph)
+    for turn, node in enumerate(pending):
+        if turn % 4096 == 0:
+            budget.check()
+        if node in graph and not _fill(graph, node):
+            cliques.append((node, _remove(graph, node)))
+            pending += cliques[-1][1]
+    return cliques
+
+
+def _greedy(
+    graph: Graph, rng: random.Random, noise: float, bound: float, budget: Budget
+) -> tuple[Elimination | None, int]:
+    fill = {node: _fill(graph, node) for node in graph}
+    tilt = {node: 1 + (noise + 1e-3) * rng.random() for node in graph}
+    heap = [((fill[node] + 0.1) * tilt[node], node, fill[node]) for node in graph]
+    heapq.heapify(heap)
+    cliques: list[tuple[int, set[int]]] = []
+    entries, steps = 0, 10 * len(graph)
+    while graph:
+        _, node, score = heapq.heappop(heap)
+        if node not in graph or score != fill[node]:
+            continue
+        if len(cliques) % 1024 == 0:
+            budget.check()
+        entries += 2 << min(len(graph[node]), MAX_WIDTH)
+        if len(graph[node]) >= MAX_WIDTH or entries >= bound:
+            return None, steps
+        around = _remove(graph, node)
+        cliques.append((node, around))
+        changed = set(around)
+        for a in around if score else ():
+            for b in around - graph[a] - {a}:
+                for witness in graph[a] & graph[b]:
+                    fill[witness] -= 1
+                    changed.add(witness)
+                graph[a].add(b)
+                graph[b].add(a)
+        for other in changed:
+            if other in around:
+                fill[other] = _fill(graph, other)
+            heapq.heappush(heap, ((fill[other] + 0.1) * tilt[other], other, fill[other]))
+        steps += 10 + 2 * len(around) ** 2 + 2 * len(changed)
+    return Elimination(cliques, entries), steps

@@ -1,0 +1,141 @@
+"""From a ground network and evidence to posteriors, by the method that was asked for."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from enum import StrEnum
+
+import numpy as np
+
+from lbmsolve.qbbn.exact import choice
+from lbmsolve.qbbn.gates import Gate, Gates, Posterior, components, size
+from lbmsolve.qbbn.limits import Budget, OutOfTimeError, TooHardError
+from lbmsolve.qbbn.rewrite import unroll_small_cycles
+from lbmsolve.qbbn.simplify import ImpossibleError, simplify
+
+# The share of the time that `auto` lets exact methods plan for.
+_EXACT_SHARE = 0.75
+
+Network = Mapping[int, Gate] | Sequence[Gate]
+
+
+class Method(StrEnum):
+    AUTO = "auto"
+    EXACT = "exact"
+    BP = "bp"
+    SAMPLE = "sample"
+
+
+def infer(
+    network: Network,
+    evidence: Collection[int],
+    asked: Collection[int],
+    method: Method,
+    budget: Budget,
+    seed: int = 0,
+    tolerance: float = 0.003,
+) -> Posterior:
+    """Raises `ImpossibleError` where it finds that the evidence has probability 0."""
+    gates, known, log_evidence = simplify(network, evidence, asked)
+    budget.check()
+    if method is Method.BP:
+        parts = _propagate(gates, budget)
+    elif method is Method.SAMPLE:
+        parts = _sample(_for_sampling(gates), asked, seed, tolerance, budget)
+    else:
+        exact_budget = budget.share(_EXACT_SHARE) if method is Method.AUTO else budget
+        parts, unsolved = choice.solve(gates, asked, exact_budget)
+        if unsolved and method is Method.EXACT:
+            reason = f"this network is too hard for --method exact: {unsolved[0][1]}"
+            raise TooHardError(f"{reason}; --method auto gives estimates with error bars")
+        parts += _sample([part for part, _ in unsolved], asked, seed, tolerance, budget)
+
+    probabilities = {node: float(value) for node, value in known.items()}
+    errors: dict[int, float | None] = {}
+    for part in parts:
+        probabilities |= {n: min(max(p, 0.0), 1.0) for n, p in part.probabilities.items() if n in asked}
+        errors |= {node: error for node, error in part.errors.items() if node in asked}
+    used = method.value
+    if method is Method.AUTO:
+        used = "sample" if any(part.method == "sample" for part in parts) else "exact"
+    log_evidence = min(0.0, log_evidence + sum(part.log_evidence for part in parts))
+    converged = all(part.converged for part in parts)
+    return Posterior(probabilities, log_evidence if evidence else 0.0, used, errors, converged)
+
+
+def _propagate(gates: Gates, budget: Budget) -> list[Posterior]:
+    from lbmsolve.qbbn.propagation import is_exact_on_a_tree, propagate
+
+    trees: Gates = {}
+    loopy: Gates = {}
+    for part, is_tree in components(gates):
+        (trees if is_tree and all(map(is_exact_on_a_tree, part.values())) else loopy).update(part)
+    parts = [propagate(trees, True, budget)] if trees else []
+    return parts + ([propagate(unroll_small_cycles(loopy)[0], False, budget)] if loopy else [])
+
+
+def _for_sampling(gates: Gates) -> list[Gates]:
+    """Evidence is easier a part at a time; the parts that have none are drawn together."""
+    unobserved: Gates = {}
+    parts = []
+    for part, _ in components(gates):
+        if any(gate.observed is not None for gate in part.values()):
+            parts.append(part)
+        else:
+            unobserved |= part
+    return [*parts, unobserved] if unobserved else parts
+
+
+def _sample(
+    parts: list[Gates], asked: Collection[int], seed: int, tolerance: float, budget: Budget
+) -> list[Posterior]:
+    if not parts:
+        return []
+    from lbmsolve.qbbn.sampling import annealing, forward
+    from lbmsolve.qbbn.sampling.circuit import flatten
+
+    rng, found = np.random.default_rng(seed), []
+    remaining = sum(map(size, parts))
+    for part in sorted(parts, key=size):
+        circuit, nodes = flatten(part)
+        places = np.array([i for i, node in enumerate(nodes) if node in asked], np.int64)
+        job = (circuit, places, tolerance, rng, budget.share(size(part) / remaining))
+        remaining -= size(part)
+        try:
+            means, errors, log_evidence = forward.estimate(*job) or annealing.estimate(*job)
+        except TooHardError:
+            # Either the evidence is impossible, or only an exact method can find its worlds.
+            solved, unsolved = choice.solve(part, asked, budget)
+            if unsolved:
+                raise
+            found += solved
+            continue
+        names = [nodes[place] for place in places]
+        probabilities = dict(zip(names, means.tolist(), strict=True))
+        widths = dict(zip(names, errors.tolist(), strict=True))
+        found.append(Posterior(probabilities, log_evidence, "sample", widths))
+    return found
+
+
+def conflict(network: Network, evidence: list[int], budget: Budget) -> list[int]:
+    """Observations that are impossible together, with as few as there was time to rule out."""
+
+    def is_impossible(literals: list[int]) -> bool:
+        try:
+            with suppress(TooHardError):
+                choice.solve(simplify(network, literals, ()).gates, (), budget.share(0.2))
+        except ImpossibleError:
+            return True
+        return False
+
+    budget = replace(budget, deadline=min(budget.deadline, budget.goal))
+    chunk = len(evidence)
+    with suppress(OutOfTimeError):
+        while chunk > 1:
+            chunk = (chunk + 1) // 2
+            for start in reversed(range(0, len(evidence), chunk)):
+                budget.check()
+                fewer = evidence[:start] + evidence[start + chunk :]
+                if fewer and is_impossible(fewer):
+                    evidence = fewer
+    return evidence

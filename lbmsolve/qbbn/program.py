@@ -1,0 +1,215 @@
+"""A rule file in memory, and the checks that every atom in it must pass."""
+
+import math
+from collections.abc import Collection, Iterable, Iterator
+from difflib import get_close_matches
+from itertools import islice
+from typing import NamedTuple
+
+from lbmsolve.qbbn.facts import Atom, Facts
+from lbmsolve.qbbn.syntax import AtomForm, Form, quoted, statements
+from lbmsolve.support.errors import InputError
+
+
+class Statement(NamedTuple):
+    """A rule, or a query or observation, which has no head."""
+
+    line: int
+    head: Atom
+    # Each atom, and whether it is negated.
+    premises: tuple[tuple[Atom, bool], ...] = ()
+    # A probability, or a log-linear gate's two weights. NaN stands for `?`.
+    numbers: tuple[float, ...] = (1.0,)
+    # The type of each variable.
+    types: tuple[str, ...] = ()
+    inequalities: tuple[tuple[int | str, int | str], ...] = ()
+
+    @property
+    def log_linear(self) -> bool:
+        return len(self.numbers) == 2
+
+    @property
+    def has_unknown(self) -> bool:
+        return any(map(math.isnan, self.numbers))
+
+
+class Loaded(NamedTuple):
+    """A CSV file's facts, with the types that each column can hold."""
+
+    statement: int
+    facts: Facts
+    signature: tuple[frozenset[str], ...]
+
+
+class ProblemError(Exception):
+    """What is wrong with a statement, for a caller who knows where the statement is."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    folded = {candidate.casefold(): candidate for candidate in islice(known, 20_000)}
+    close = get_close_matches(name.casefold(), folded, 1)
+    return f"; did you mean {quoted(folded[close[0]])}?" if close else ""
+
+
+class Program:
+    def __init__(self, source: str, text: str) -> None:
+        self.source, self.text = source, text
+        self.entities: dict[str, dict[str, None]] = {}
+        self.statements: list[Statement] = []
+        self.queries: list[Statement] = []
+        self.observations: list[Statement] = []
+        # By predicate: its name and roles as first written, and what concludes it.
+        self.predicates: list[tuple[str, ...]] = []
+        self.ground: dict[int, list[int]] = {}
+        self.quantified: dict[int, list[int]] = {}
+        self.loaded: dict[int, list[Loaded]] = {}
+        self._numbers: dict[tuple[str, ...], int] = {}
+        self._layouts: dict[tuple[str, ...], tuple[int, list[int]]] = {}
+        self._signatures: dict[int, set[tuple[frozenset[str], ...]]] = {}
+        self._types: dict[str, frozenset[str]] = {}
+        self._lines: list[str] = []
+
+    def layout(self, written: tuple[str, ...]) -> tuple[int, list[int]]:
+        """For a name followed by roles: the predicate, and the order that sorts the roles."""
+        layout = self._layouts.get(written)
+        if layout is None:
+            roles = written[1:]
+            if len(set(roles)) < len(roles):
+                raise ProblemError(f"a role of {quoted(written[0])} is given twice")
+            number = self._numbers.setdefault((written[0], *sorted(roles)), len(self.predicates))
+            if number == len(self.predicates):
+                self.predicates.append(written)
+            layout = (number, sorted(range(len(roles)), key=roles.__getitem__))
+            self._layouts[written] = layout
+        return layout
+
+    def _atom(self, form: AtomForm, words: list[str], variables: dict[str, int]) -> Atom:
+        if not form.roles:
+            key = (words[form.name],)
+            number = self._numbers.get(key)
+            if number is None:
+                number = self._numbers[key] = len(self.predicates)
+                self.predicates.append(key)
+            return (number,)
+        number, order = self.layout((words[form.name], *[words[role] for role in form.roles]))
+        names = [words[form.arguments[position]] for position in order]
+        return (number, *map(variables.get, names, names))
+
+    def statement(
+        self, line: int, form: Form, words: list[str], numbers: tuple[float, ...] = (1.0,)
+    ) -> Statement:
+        variables = {words[v]: i for i, (v, _) in enumerate(form.bindings)} if form.bindings else {}
+        literals = [(self._atom(atom, words, variables), atom.negated) for atom in form.atoms]
+        head = () if form.kind in ("query", "observe") else literals.pop()[0]
+        if not (variables or form.inequalities):
+            return Statement(line, head, tuple(literals), numbers)
+        if len(variables) < len(form.bindings):
+            raise ProblemError("a variable is bound twice after 'for'")
+        used = [words[i] for atom in form.atoms for i in atom.arguments]
+        used += [words[i] for pair in form.inequalities for i in pair]
+        for name in variables:
+            if name not in used:
+                strangers = [other for other in used if other not in variables]
+                hint = suggestion(name, strangers)
+                raise ProblemError(f"the variable {quoted(name)} is never used{hint}")
+        types = tuple(words[position] for _, position in form.bindings)
+        sides = [(words[left], words[right]) for left, right in form.inequalities]
+        inequalities = tuple((variables.get(a, a), variables.get(b, b)) for a, b in sides)
+        return Statement(line, head, tuple(literals), numbers, types, inequalities)
+
+    def request(self, text: str, source: str, line: int | None = None) -> Statement:
+        """A query or an observation that comes from outside the rule file."""
+        try:
+            found = list(statements("query " + " ".join(text.splitlines()), source))
+            if found[0][1].kind != "query":
+                raise ProblemError("expected an atom")
+            request = self.statement(0, *found[0][1:])
+            self.check(request)
+        except (InputError, ProblemError) as error:
+            problem = error.problem if isinstance(error, InputError) else str(error)
+            raise InputError(source, line, problem.replace("after 'query ", "after '")) from None
+        return request
+
+    def check(self, statement: Statement) -> None:
+        for name in statement.types:
+            if name not in self.entities:
+                raise ProblemError(f"unknown type {quoted(name)}{suggestion(name, self.entities)}")
+        terms = statement.head[1:]
+        for atom, _ in statement.premises:
+            if not (atom[0] in self.ground or atom[0] in self.quantified or atom[0] in self.loaded):
+                raise ProblemError(self._unconcluded(atom[0]))
+            terms += atom[1:]
+        for pair in statement.inequalities:
+            terms += pair
+        for term in terms:
+            if isinstance(term, str) and not self.types_of(term):
+                known = (name for names in self.entities.values() for name in names)
+                hint = suggestion(term, known) or "; declare it with 'entity' or bind it with 'for'"
+                raise ProblemError(f"unknown entity {quoted(term)}{hint}")
+
+    def _unconcluded(self, predicate: int) -> str:
+        name, *roles = self.predicates[predicate]
+        concluded = [self.predicates[number] for number in self.concluded()]
+        if namesakes := [other[1:] for other in concluded if other[0] == name]:
+            options = " or ".join(f"({', '.join(map(quoted, other))})" for other in namesakes)
+            written = ", ".join(map(quoted, roles))
+            return f"{quoted(name)} does not have the roles ({written}); did you mean {options}?"
+        hint = suggestion(name, (other[0] for other in concluded))
+        return f"no statement concludes {quoted(name)}{hint}"
+
+    def concluded(self) -> list[int]:
+        return sorted({*self.ground, *self.quantified, *self.loaded})
+
+    def types_of(self, entity: str) -> frozenset[str]:
+        types = self._types.get(entity)
+        if types is None:
+            types = frozenset([name for name, some in self.entities.items() if entity in some])
+            self._types[entity] = types
+        return types
+
+    def misfit(self, atom: Atom) -> str | None:
+        """Why no statement could conclude this ground atom, going by types alone."""
+        if len(atom) == 1:
+            return None
+        if atom[0] not in self._signatures:
+            self._signatures[atom[0]] = set(self._head_types(atom[0]))
+        signatures, types = self._signatures[atom[0]], list(map(self.types_of, atom[1:]))
+        for signature in signatures:
+            if not any(map(frozenset.isdisjoint, types, signature)):
+                return None
+        options = sorted(
+            self._format(atom[0], ["|".join(sorted(kinds)) for kinds in signature])
+            for signature in signatures
+        )
+        hint = " or ".join(options[:3])
+        return f"{self.name(atom)} fits the types of no statement; did you mean {hint}?"
+
+    def _head_types(self, predicate: int) -> Iterator[tuple[frozenset[str], ...]]:
+        yield from (loaded.signature for loaded in self.loaded.get(predicate, ()))
+        for number in self.ground.get(predicate, []) + self.quantified.get(predicate, []):
+            statement = self.statements[number]
+            yield tuple(
+                self.types_of(term) if isinstance(term, str) else frozenset([statement.types[term]])
+                for term in statement.head[1:]
+            )
+
+    def name(self, atom: Atom, negated: bool = False) -> str:
+        return "~" * negated + self._format(atom[0], list(map(quoted, atom[1:])))
+
+    def _format(self, predicate: int, arguments: Collection[str]) -> str:
+        name, *roles = self.predicates[predicate]
+        if not roles:
+            return quoted(name)
+        given = dict(zip(sorted(roles), arguments, strict=True))
+        return f"{quoted(name)}({', '.join([f'{quoted(r)}: {given[r]}' for r in roles])})"
+
+    def written(self, line: int) -> str:
+        """The text of a line."""
+        self._lines = self._lines or self.text.split("\n")
+        return self._lines[line - 1].strip()
+
+    def require_parameters(self) -> None:
+        for statement in self.statements if "?" in self.text else ():
+            if statement.has_unknown:
+                problem = "'?' has no value yet: give it one, or learn it with 'lbmsolve fit'"
+                raise InputError(self.source, statement.line, problem)

@@ -1,0 +1,1 @@
+"""Estimates with error bars: forward sampling, and annealed chains for rare evidence."""

@@ -1,0 +1,58 @@
+"""Forward sampling, keeping the worlds that agree with the evidence. They are independent."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from lbmsolve.qbbn.limits import Budget
+from lbmsolve.qbbn.sampling.circuit import Circuit, random_state
+from lbmsolve.qbbn.sampling.forward_kernels import draw
+from lbmsolve.support.arrays import Array
+
+_Z = 1.96
+_RULES_PER_BATCH = 300_000
+# A chain's step costs about as much as this many forward worlds.
+_WORLDS_PER_STEP = 150
+# Work, in rules drawn for a word of worlds, that is cheap whatever share of them is kept.
+_CHEAP_WORK = 1e8
+
+
+def batches(circuit: Circuit, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
+    """Words of worlds, a row at a time and a gate to a column, with each row's kept lanes."""
+    rows = min(1024, 1 + _RULES_PER_BATCH // (len(circuit.on) + len(circuit.bias) + 1))
+    chances, state = np.exp(np.minimum(circuit.on, 0)), random_state(rng)
+    while True:
+        worlds, kept = np.zeros((rows, len(circuit.bias)), np.uint64), np.empty(rows, np.uint64)
+        draw(circuit, chances, state, worlds, kept)
+        yield worlds, kept
+
+
+def half_widths(estimates: Array, count: float) -> Array:
+    """The distance to the far end of Wilson's interval, which also holds near 0 and 1."""
+    spread = _Z * np.sqrt(estimates * (1 - estimates) / count + (_Z / count) ** 2 / 4)
+    widths: Array = (spread + np.abs(0.5 - estimates) * _Z**2 / count) / (1 + _Z**2 / count)
+    return widths
+
+
+def estimate(
+    circuit: Circuit, asked: Array, tolerance: float, rng: np.random.Generator, budget: Budget
+) -> tuple[Array, Array, float] | None:
+    """Probabilities, half-widths and log evidence; None if the evidence is too rare for this."""
+    hits, kept_count, drawn = np.zeros(len(asked)), 0, 0
+    needed = (_Z / tolerance) ** 2 / 4
+    for worlds, kept in batches(circuit, rng):
+        hits += np.bitwise_count(worlds[:, asked] & kept[:, None]).sum(axis=0)
+        kept_count += int(np.bitwise_count(kept).sum())
+        drawn += 64 * len(kept)
+        # Even an optimistic guess at the share that is kept must be too low.
+        share = (kept_count + 3) / drawn
+        if share < 1 / _WORLDS_PER_STEP and needed / share / 64 * len(circuit.on) > _CHEAP_WORK:
+            return None
+        if not kept_count:
+            budget.check()
+            continue
+        errors = half_widths(hits / kept_count, kept_count)
+        if budget.left() <= 0 or (kept_count > needed / 10 and errors.max(initial=0) <= tolerance):
+            break
+    return hits / kept_count, errors, math.log(kept_count / drawn)

@@ -1,0 +1,96 @@
+"""Drawing worlds from causes to effects, 64 to a machine word."""
+
+import math
+
+import numpy as np
+
+from lbmsolve.qbbn.sampling.circuit import UNOBSERVED, Circuit
+from lbmsolve.support.arrays import Array
+from lbmsolve.support.compile import inlined, kernel
+
+_NONE = np.uint64(0)
+_ONE = np.uint64(1)
+_ALL = ~_NONE
+
+
+@inlined
+def random_word(state: Array) -> np.uint64:
+    """SplitMix64."""
+    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    word: np.uint64 = state[0]
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
+@inlined
+def uniform(state: Array) -> float:
+    return float(np.int64(random_word(state) >> np.uint64(11))) * 2.0**-53
+
+
+@inlined
+def _coins(probability: float, lanes: np.uint64, state: Array) -> np.uint64:
+    """Compares each lane's random number with the probability, a binary digit at a time."""
+    if probability >= 1:
+        return lanes
+    heads = _NONE
+    while lanes and probability > 0:
+        word = random_word(state)
+        probability *= 2
+        if probability >= 1:
+            probability -= 1
+            heads |= lanes & word
+        lanes &= ~word
+    return heads
+
+
+@inlined
+def _holds(starts: Array, literals: Array, rule: int, values: Array, lanes: np.uint64) -> np.uint64:
+    for position in range(starts[rule], starts[rule + 1]):
+        literal = literals[position]
+        lanes &= values[literal] if literal >= 0 else ~values[~literal]
+    return lanes
+
+
+@kernel
+def draw(circuit: Circuit, chances: Array, state: Array, worlds: Array, kept: Array) -> None:
+    """Fill each row of `worlds`, and mark in `kept` the lanes that agree with the evidence."""
+    rule_starts, bias, observed, cycle_ends, starts, on, _, literals = circuit
+    tried, odds = np.empty(len(on), np.uint64), np.empty(64)
+    for row in range(len(worlds)):
+        values, alive, gate = worlds[row], _ALL, 0
+        while gate < len(bias) and alive:
+            end = max(cycle_ends[gate], gate + 1)
+            for member in range(gate, end):
+                values[member] = _NONE
+            if math.isnan(bias[gate]):
+                for rule in range(rule_starts[gate], rule_starts[end]):
+                    tried[rule] = _NONE
+                # A cause is drawn when it first matters. A cycle is swept to and fro until still.
+                changed, backward = True, False
+                while changed:
+                    changed = False
+                    for turn in range(gate, end):
+                        member = gate + end - 1 - turn if backward else turn
+                        for rule in range(rule_starts[member], rule_starts[member + 1]):
+                            undecided = alive & ~(values[member] | tried[rule])
+                            lanes = _holds(starts, literals, rule, values, undecided)
+                            if lanes:
+                                tried[rule] |= lanes
+                                values[member] |= _coins(chances[rule], lanes, state)
+                                changed = cycle_ends[gate] > 0
+                    backward = not backward
+            else:
+                for lane in range(64):
+                    odds[lane] = bias[gate]
+                for rule in range(rule_starts[gate], rule_starts[end]):
+                    lanes = _holds(starts, literals, rule, values, alive)
+                    for lane in range(64):
+                        odds[lane] += on[rule] if (lanes >> np.uint64(lane)) & _ONE else 0.0
+                for lane in range(64):
+                    if uniform(state) * (1 + math.exp(-odds[lane])) < 1:
+                        values[gate] |= _ONE << np.uint64(lane)
+            if observed[gate] != UNOBSERVED:
+                alive &= values[gate] if observed[gate] else ~values[gate]
+            gate = end
+        kept[row] = alive
