@@ -45,6 +45,7 @@ class Posterior(NamedTuple):
     # The propositions that are not exact, each with its 95% half-width if it has one.
     errors: Mapping[int, float | None] = {}
     converged: bool = True
+    exact_evidence: bool = True
 
 
 def variable(literal: int) -> int:

@@ -124,7 +124,9 @@ class Grounding:
         # An unknown weight has no bearing on the structure; `fit` works from the counts.
         return Gate(rules, sum(program.statements[n].numbers[1] * c for n, c in counts.items()))
 
-    def _bodies(self, number: int, places: tuple[int, ...], head: Atom) -> list[tuple[int, ...] | None]:
+    def _bodies(
+        self, number: int, places: tuple[int, ...], head: Atom
+    ) -> list[tuple[int, ...] | None]:
         statement, numbers = self.program.statements[number], self._numbers
         if statement.types:
             plan = self.joiner.plan(number, places)
@@ -152,7 +154,7 @@ class Grounding:
             node
             for node in fresh
             if self.gates[node].bias is not None
-            or any([rule.body and min(rule.body) < 0 for rule in self.gates[node].rules])
+            or any(rule.body and min(rule.body) < 0 for rule in self.gates[node].rules)
         ]
         if not self._bad_link(suspects):
             return

@@ -13,6 +13,7 @@ from lbmsolve.qbbn.limits import Budget, OutOfTimeError, TooHardError
 from lbmsolve.qbbn.rewrite import unroll_small_cycles
 from lbmsolve.qbbn.simplify import ImpossibleError, simplify
 
+DEFAULT_TOLERANCE = 0.003
 # The share of the time that `auto` lets exact methods plan for.
 _EXACT_SHARE = 0.75
 
@@ -33,7 +34,7 @@ def infer(
     method: Method,
     budget: Budget,
     seed: int = 0,
-    tolerance: float = 0.003,
+    tolerance: float = DEFAULT_TOLERANCE,
 ) -> Posterior:
     """Raises `ImpossibleError` where it finds that the evidence has probability 0."""
     gates, known, log_evidence = simplify(network, evidence, asked)
@@ -53,14 +54,19 @@ def infer(
     probabilities = {node: float(value) for node, value in known.items()}
     errors: dict[int, float | None] = {}
     for part in parts:
-        probabilities |= {n: min(max(p, 0.0), 1.0) for n, p in part.probabilities.items() if n in asked}
+        probabilities |= {
+            n: min(max(p, 0.0), 1.0) for n, p in part.probabilities.items() if n in asked
+        }
         errors |= {node: error for node, error in part.errors.items() if node in asked}
     used = method.value
     if method is Method.AUTO:
         used = "sample" if any(part.method == "sample" for part in parts) else "exact"
     log_evidence = min(0.0, log_evidence + sum(part.log_evidence for part in parts))
     converged = all(part.converged for part in parts)
-    return Posterior(probabilities, log_evidence if evidence else 0.0, used, errors, converged)
+    if not evidence:
+        return Posterior(probabilities, 0.0, used, errors, converged)
+    exact_evidence = all(part.method == "exact" for part in parts)
+    return Posterior(probabilities, log_evidence, used, errors, converged, exact_evidence)
 
 
 def _propagate(gates: Gates, budget: Budget) -> list[Posterior]:

@@ -91,7 +91,9 @@ class Joiner:
             return [(predicate,)] if (predicate,) in self.stated else []
         if predicate not in self._tables:
             tables = [loaded.facts for loaded in self.program.loaded.get(predicate, ())]
-            heads = [self.program.statements[n].head for n in self.program.ground.get(predicate, ())]
+            heads = [
+                self.program.statements[n].head for n in self.program.ground.get(predicate, ())
+            ]
             if heads:
                 tables.append(Facts(predicate, list(map(list, zip(*heads, strict=True)))[1:]))
             self._tables[predicate] = tables
@@ -182,7 +184,9 @@ class Joiner:
             domains = [{term: None} for term in group if isinstance(term, str)]
             types = {rule.types[term] for term in group if isinstance(term, int)}
             first, *others = sorted(domains + [self.program.entities[t] for t in types], key=len)
-            total *= sum(all(e in other for other in others) for e in first) if others else len(first)
+            total *= (
+                sum(all(e in other for other in others) for e in first) if others else len(first)
+            )
         return total
 
     def domain(self, statement: Statement, variable: int) -> dict[str, None]:

@@ -39,6 +39,12 @@ class Budget:
     def left(self) -> float:
         return 0.0 if self.stop.is_set() else min(self.goal, self.deadline) - time.monotonic()
 
+    def seconds(self, fraction: float, at_least: float) -> float:
+        """A part of the time left, or a little more if the deadline allows."""
+        return max(
+            0.0, min(max(fraction * self.left(), at_least), self.deadline - time.monotonic())
+        )
+
     def expired(self) -> bool:
         return self.stop.is_set() or time.monotonic() > self.deadline
 

@@ -103,7 +103,9 @@ def _table(table: Array, count: int, s: Array, logs: bool) -> None:
 
 
 @kernel
-def _average(source: Array, target: Array, step: int, reach: int, chances: Array, logs: bool) -> None:
+def _average(
+    source: Array, target: Array, step: int, reach: int, chances: Array, logs: bool
+) -> None:
     """Sum out one premise of a function of the index."""
     false, true, shifted = chances[_IN_FALSE], chances[_IN_TRUE], source[step:]
     for index in range(reach + 1):
@@ -170,7 +172,9 @@ def _count_message(totals: Array, sure: Array, node: int, message: float, sign: 
 @kernel
 def update(graph: Graph, order: Array, damping: float, tolerance: float, s: Array) -> float:
     """Update these factors, unless their inputs stand still. Returns the largest change."""
-    kinds, starts, literals, on, off, table_starts, tables, messages, seen, totals, sure, norms = graph
+    kinds, starts, literals, on, off, table_starts, tables, messages, seen, totals, sure, norms = (
+        graph
+    )
     largest = 0.0
     for factor in order:
         first, count = starts[factor], starts[factor + 1] - starts[factor] - 1

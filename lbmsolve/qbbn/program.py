@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Iterator
 from difflib import get_close_matches
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 from lbmsolve.qbbn.facts import Atom, Facts
@@ -52,8 +53,8 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 class Program:
-    def __init__(self, source: str, text: str) -> None:
-        self.source, self.text = source, text
+    def __init__(self, source: str, text: str, folder: Path) -> None:
+        self.source, self.text, self.folder = source, text, folder
         self.entities: dict[str, dict[str, None]] = {}
         self.statements: list[Statement] = []
         self.queries: list[Statement] = []

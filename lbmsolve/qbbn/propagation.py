@@ -128,7 +128,11 @@ class _Builder:
         if gate.bias is None:
             self._premises(literals, [r.on for r in rules], [r.off for r in rules])
             leak = [rule for rule in gate.rules if not rule.body]
-            self._close(kernels.NOISY_OR, local[node], *(leak[0][1:3] if len(leak) == 1 else prior(Gate(leak))))
+            self._close(
+                kernels.NOISY_OR,
+                local[node],
+                *(leak[0][1:3] if len(leak) == 1 else prior(Gate(leak))),
+            )
         else:
             bias = gate.bias + sum(rule.on for rule in gate.rules if rule.on < 0 or not rule.body)
             sums = _sums([abs(rule.on) for rule in rules])

@@ -21,7 +21,7 @@ def read_program(path: FilePath) -> Program:
 
 @collector_paused()
 def parse_program(text: str, source: str = "<rules>", folder: FilePath = ".") -> Program:
-    program = Program(source, text)
+    program = Program(source, text, Path(folder))
     loads = []
     line = 0
     try:
@@ -34,7 +34,7 @@ def parse_program(text: str, source: str = "<rules>", folder: FilePath = ".") ->
         for line, mentioned, name, file in loads:
             if not Path(folder, file).exists():
                 raise ProblemError(f"there is no file {Path(folder, file)}")
-            _load(program, line, mentioned, name, read_table(Path(folder, file).absolute()))
+            _load(program, line, mentioned, name, read_table(Path(folder, file)))
         for statement in chain(program.statements, program.observations, program.queries):
             line = statement.line
             program.check(statement)

@@ -70,7 +70,10 @@ class _Propagation:
     """Carries known values forward to conclusions, and observed ones back to premises."""
 
     def __init__(
-        self, network: Mapping[int, Gate] | Sequence[Gate], evidence: Collection[int], asked: Collection[int]
+        self,
+        network: Mapping[int, Gate] | Sequence[Gate],
+        evidence: Collection[int],
+        asked: Collection[int],
     ) -> None:
         self.order: Order = ancestry(network, [*map(variable, evidence), *asked])
         self.gates = {node: network[node] for node in self.order.sequence}
@@ -110,7 +113,7 @@ class _Propagation:
                 if bias is None:
                     if not rules:
                         self._settle(node, False)
-                    elif any([rule.off == NEVER and not rule.body for rule in rules]):
+                    elif any(rule.off == NEVER and not rule.body for rule in rules):
                         self._settle(node, True)
             elif node == members[0]:
                 self._forward_in_cycle(members)
@@ -134,7 +137,7 @@ class _Propagation:
     def _reduce(self, node: int, spared: Collection[int] = ()) -> Gate:
         gate, truth = self.gates[node], self.truth
         untouched = truth.keys().isdisjoint
-        if all([untouched(rule.body) and rule.on != NEVER for rule in gate.rules]):
+        if all(untouched(rule.body) and rule.on != NEVER for rule in gate.rules):
             return gate
         rules = []
         for rule in gate.rules:
@@ -142,7 +145,7 @@ class _Propagation:
                 continue
             if untouched(rule.body):
                 rules.append(rule)
-            elif all([truth.get(literal, True) for literal in rule.body]):
+            elif all(truth.get(literal, True) for literal in rule.body):
                 body = tuple([lit for lit in rule.body if lit not in truth or lit in spared])
                 rules.append(Rule(body, *rule[1:]))
         self.gates[node] = gate = Gate(rules, gate.bias)
@@ -176,7 +179,7 @@ def _splice(gates: Gates, wanted: Collection[int], cyclic: Collection[int]) -> N
         gate = gates.get(node)
         if gate is None or gate.bias is not None:
             continue
-        if all([movable.isdisjoint(rule.body) for rule in gate.rules]):
+        if all(movable.isdisjoint(rule.body) for rule in gate.rules):
             continue
         rules, pending = [], gate.rules[::-1]
         while pending:

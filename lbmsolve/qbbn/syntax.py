@@ -71,7 +71,7 @@ class _Forms(Transformer[Token, Form]):
     names = inequality = pair
 
     def bindings(self, parts: list[Any]) -> tuple[Any, ...]:
-        return tuple(parts[1:])
+        return tuple(pair for pair in parts[1:] if pair)
 
     def atom(self, parts: list[Any]) -> AtomForm:
         pairs = [pair for pair in parts[1:] if pair]

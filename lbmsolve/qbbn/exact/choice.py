@@ -19,7 +19,9 @@ _DIAGRAM_SHARE = 0.3
 _QUICK_SECONDS = 0.3
 
 
-def solve(gates: Gates, asked: Collection[int], budget: Budget) -> tuple[list[Posterior], list[tuple[Gates, TooHardError]]]:
+def solve(
+    gates: Gates, asked: Collection[int], budget: Budget
+) -> tuple[list[Posterior], list[tuple[Gates, TooHardError]]]:
     """The parts that could be done exactly within the budget, and the others with the reason."""
     solved, unsolved = [], []
     trees: Gates = {}
@@ -45,7 +47,9 @@ def solve(gates: Gates, asked: Collection[int], budget: Budget) -> tuple[list[Po
         solved.append(junction.solve(tiny, asked, math.inf, budget))
     for done, part in enumerate(sorted(others, key=size)):
         try:
-            solved.append(_solve_part(part, asked, budget.share(max(0.5, 1 / (len(others) - done)))))
+            solved.append(
+                _solve_part(part, asked, budget.share(max(0.5, 1 / (len(others) - done))))
+            )
         except TooHardError as reason:
             unsolved.append((part, reason))
     return [lone, *solved], unsolved
@@ -92,12 +96,16 @@ def _solve_whole(gates: Gates, asked: Collection[int], budget: Budget) -> Poster
     return diagrams.solve(gates, asked, seconds * _DIAGRAM_SHARE, budget)
 
 
-def _solve_one_by_one(gates: Gates, asked: Collection[int], core: set[int], budget: Budget) -> Posterior:
+def _solve_one_by_one(
+    gates: Gates, asked: Collection[int], core: set[int], budget: Budget
+) -> Posterior:
     """Queries below the evidence tangle the network only when they are all in it together.
 
     Each is instead a ratio of evidence, with the query observed false: a noisy OR then factors.
     """
-    evidence = [n if gate.observed else ~n for n, gate in gates.items() if gate.observed is not None]
+    evidence = [
+        n if gate.observed else ~n for n, gate in gates.items() if gate.observed is not None
+    ]
     rest = [node for node in gates if node in asked and node not in core]
     found = _given(gates, evidence, core.intersection(asked), budget)
     started = time.monotonic()

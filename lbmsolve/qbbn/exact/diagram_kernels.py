@@ -36,7 +36,9 @@ def _slot(nodes: Array, unique: Array, level: int, low: int, high: int) -> int:
     slot = _hash(level, low, high, len(unique))
     while True:
         node = unique[slot]
-        if node == 0 or (nodes[node, 0] == level and nodes[node, 1] == low and nodes[node, 2] == high):
+        if node == 0 or (
+            nodes[node, 0] == level and nodes[node, 1] == low and nodes[node, 2] == high
+        ):
             return slot
         slot = (slot + 1) & (len(unique) - 1)
 
@@ -45,7 +47,11 @@ def _slot(nodes: Array, unique: Array, level: int, low: int, high: int) -> int:
 def index(store: Store) -> None:
     nodes, unique = store.nodes, store.unique
     for node in range(2, store.counts[0]):
-        level, low, high = np.int64(nodes[node, 0]), np.int64(nodes[node, 1]), np.int64(nodes[node, 2])
+        level, low, high = (
+            np.int64(nodes[node, 0]),
+            np.int64(nodes[node, 1]),
+            np.int64(nodes[node, 2]),
+        )
         unique[_slot(nodes, unique, level, low, high)] = node
 
 
@@ -80,7 +86,12 @@ def combine(store: Store, operation: int, a: int, b: int, last_step: int) -> int
         else:
             while depth > 0 and stack[depth - 1, 3] >= 0:
                 depth -= 1
-                a, b, level, low = stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3]
+                a, b, level, low = (
+                    stack[depth, 0],
+                    stack[depth, 1],
+                    stack[depth, 2],
+                    stack[depth, 3],
+                )
                 if low != result:
                     slot = _slot(nodes, unique, level, low, result)
                     if unique[slot] == 0:
@@ -119,5 +130,7 @@ def log_probability(nodes: Array, chances: Array, root: int, known: Array, stack
             stack[depth, 0] = low if np.isnan(known[low]) else high
             depth += 1
         else:
-            known[node] = np.logaddexp(known[high] + chances[level, 0], known[low] + chances[level, 1])
+            known[node] = np.logaddexp(
+                known[high] + chances[level, 0], known[low] + chances[level, 1]
+            )
     return known[root]  # type: ignore[no-any-return]

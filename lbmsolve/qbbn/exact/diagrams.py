@@ -129,7 +129,9 @@ class _Diagrams:
         nodes = [(levels, 0, 0), (levels, 1, 1), *((level, 0, 1) for level in range(levels))]
         empty = np.zeros((0, 4), np.int32)
         stack, counts = np.zeros((levels + 2, 4), np.int64), np.array([len(nodes), 0])
-        self.store = diagram_kernels.Store(np.array(nodes, np.int32), empty[:, 0], empty, stack, counts)
+        self.store = diagram_kernels.Store(
+            np.array(nodes, np.int32), empty[:, 0], empty, stack, counts
+        )
         self._grow()
 
     def _grow(self) -> None:

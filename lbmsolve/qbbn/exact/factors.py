@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from lbmsolve.qbbn.gates import Gate, Gates, Rule, log_table, parents, variable
 from lbmsolve.qbbn.limits import TooHardError
-from lbmsolve.qbbn.rewrite import unused_numbers
 from lbmsolve.support.arrays import Array
 
 _NARROW = 3
@@ -27,24 +26,22 @@ def is_one_table(gate: Gate, parent_count: int) -> bool:
     return literals > parent_count * 1.5 and parent_count <= (16 * literals).bit_length()
 
 
-def narrowed(gates: Gates) -> Gates:
+def narrowed(gates: Gates, fresh: Iterator[int]) -> Gates:
     """The same network with wide AND and noisy OR gates split, so that each costs O(n)."""
     narrow: Gates = {}
-    fresh = unused_numbers(gates)
     for node, gate in gates.items():
         width = len(parents(gate))
         if is_one_table(gate, width):
             narrow[node] = gate
             continue
-        rules = [_shortened(rule, narrow, fresh) for rule in gate.rules]
         if gate.bias is not None:
-            if width > _MAX_WEIGHTED_PARENTS:
-                rules = [_shortened(rule, narrow, fresh, 1) for rule in rules]
-                width = len(parents(Gate(rules)))
-            if width > _MAX_WEIGHTED_PARENTS:
+            if len(gate.rules) < width:
+                gate = gate._replace(rules=[_shortened(r, narrow, fresh, 1) for r in gate.rules])
+            if len(parents(gate)) > _MAX_WEIGHTED_PARENTS:
                 raise TooHardError(f"a log-linear gate has {width:,} premises")
-            narrow[node] = gate._replace(rules=rules if len(rules) < width * 2 else gate.rules)
+            narrow[node] = gate
             continue
+        rules = [_shortened(rule, narrow, fresh) for rule in gate.rules]
         # All chains take their parents in the same order, so that they can advance side by side.
         rules.sort(key=lambda rule: sorted(map(variable, rule.body), reverse=True))
         link: list[Rule] = []

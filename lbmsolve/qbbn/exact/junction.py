@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lbmsolve.qbbn.exact.factors import Factor, factor, narrowed
+from lbmsolve.qbbn.exact.factors import factor, narrowed
 from lbmsolve.qbbn.exact.ordering import MAX_WIDTH, eliminate
 from lbmsolve.qbbn.gates import NEVER, Gates, Posterior
 from lbmsolve.qbbn.limits import MAX_TABLE_BYTES, Budget, TooHardError
+from lbmsolve.qbbn.rewrite import unused_numbers
 from lbmsolve.qbbn.simplify import ImpossibleError
 from lbmsolve.support.arrays import Array
 
@@ -176,8 +177,8 @@ class _Passes:
         numbers, messages = self.numbers, self.messages
         needed: list[bool] = []
         for variables, factors, children in self.cliques:
-            wanted = variables[0] in marginals or any([number in families for number in factors])
-            needed.append(wanted or any([needed[child] for child in children]))
+            wanted = variables[0] in marginals or any(number in families for number in factors)
+            needed.append(wanted or any(needed[child] for child in children))
         singles, joints = {}, {}
         for position in reversed(range(len(self.cliques))):
             self.budget.check()
@@ -211,7 +212,7 @@ class _Passes:
 
 def solve(gates: Gates, asked: Collection[int], seconds: float, budget: Budget) -> Posterior:
     """Exact inference in an acyclic network."""
-    factors: list[Factor] = [factor(node, gate) for node, gate in narrowed(gates).items()]
+    factors = [factor(*gate) for gate in narrowed(gates, unused_numbers(gates)).items()]
     constant = sum(float(table) for scope, table in factors if not scope)
     factors = [each for each in factors if each.scope]
     tree = JunctionTree([scope for scope, _ in factors], seconds, budget)

@@ -21,7 +21,9 @@ class Elimination(NamedTuple):
     entries: float
 
 
-def eliminate(scopes: Iterable[tuple[int, ...]], affordable: float, budget: Budget) -> Elimination | None:
+def eliminate(
+    scopes: Iterable[tuple[int, ...]], affordable: float, budget: Budget
+) -> Elimination | None:
     """The cheapest order found. None if every one makes a table past `MAX_WIDTH`."""
     graph: Graph = {}
     for scope in scopes:

@@ -38,7 +38,13 @@ class _Stage(NamedTuple):
 
 
 def run_chains(
-    wiring: Wiring, target: Target, chains: Chains, sweeps: int, hits: Array, random: Array, budget: Budget
+    wiring: Wiring,
+    target: Target,
+    chains: Chains,
+    sweeps: int,
+    hits: Array,
+    random: Array,
+    budget: Budget,
 ) -> None:
     """`advance`, in slices short enough to keep to the budget."""
     steps = max(1, _RULES_PER_SLICE // (len(wiring.heads) + len(wiring.bias)))
@@ -52,7 +58,13 @@ def run_chains(
 
 class _Population:
     def __init__(
-        self, wiring: Wiring, odds: Array, start: Array, size: int, rng: np.random.Generator, budget: Budget
+        self,
+        wiring: Wiring,
+        odds: Array,
+        start: Array,
+        size: int,
+        rng: np.random.Generator,
+        budget: Budget,
     ) -> None:
         self.wiring, self.odds, self.start, self.rng, self.budget = wiring, odds, start, rng, budget
         states = rng.random((size, len(odds)), np.float32) < 1 / (1 + np.exp(-start))
@@ -122,7 +134,9 @@ def _largest(log_weights: Callable[[float], Array], step: float) -> float:
         step *= 0.8
 
 
-def _runs(circuit: Circuit, rng: np.random.Generator, budget: Budget) -> Iterator[tuple[Array, int, int, float]]:
+def _runs(
+    circuit: Circuit, rng: np.random.Generator, budget: Budget
+) -> Iterator[tuple[Array, int, int, float]]:
     """Independent populations, growing in size: hits, chains, sweeps counted and log evidence."""
     wiring, cause_rules = wire(circuit)
     odds = cause_odds(circuit.on, circuit.off, cause_rules)

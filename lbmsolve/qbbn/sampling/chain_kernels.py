@@ -94,7 +94,9 @@ def advance(
     One loop makes every change, since a call would have to pass all these arrays. A chain starts
     with every node false; the turns before 0 bring it to its state.
     """
-    kinds, ranks, rule_starts, bias, observed, heads, positives, terms, use_starts, uses, causes = wiring
+    kinds, ranks, rule_starts, bias, observed, heads, positives, terms, use_starts, uses, causes = (
+        wiring
+    )
     gates, odds = len(bias), target.odds
     values, missing = np.empty(len(kinds), np.uint8), np.empty(len(heads), np.int32)
     counters, heap = np.empty((gates, 5), np.int32), np.empty(2 * gates + 1, np.int64)
@@ -190,11 +192,15 @@ def advance(
                             if kind != WEIGHTED and totals[gate] > -1e-6:
                                 # Rounding left by earlier terms must not pass for a small chance.
                                 totals[gate] = 0.0
-                                for rule in range(rule_starts[gate], rule_starts[gate + 1] if holding else 0):
+                                for rule in range(
+                                    rule_starts[gate], rule_starts[gate + 1] if holding else 0
+                                ):
                                     if not missing[rule] and terms[rule] > -math.inf:
                                         totals[gate] += terms[rule]
                             outcome = values[gate] if observed[gate] < 0 else observed[gate]
-                            score = _log_likelihood(kind, totals[gate], counters[gate, _CERTAIN], outcome)
+                            score = _log_likelihood(
+                                kind, totals[gate], counters[gate, _CERTAIN], outcome
+                            )
                             is_broken = score == -math.inf
                             score = 0.0 if is_broken else score
                             log_likelihood += score - scores[gate]

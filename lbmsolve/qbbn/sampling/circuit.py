@@ -36,8 +36,12 @@ def flatten(gates: Gates) -> tuple[Circuit, list[int]]:
     circuit = Circuit(
         rule_starts=starts_of(np.array([len(gate.rules) for gate in ordered], np.int64)),
         bias=np.array([gate.bias for gate in ordered], float),
-        observed=np.array([UNOBSERVED if g.observed is None else g.observed for g in ordered], np.int8),
-        cycle_ends=np.array([local[cycles[n][-1]] + 1 if n in cycles else 0 for n in sequence], np.int64),
+        observed=np.array(
+            [UNOBSERVED if g.observed is None else g.observed for g in ordered], np.int8
+        ),
+        cycle_ends=np.array(
+            [local[cycles[n][-1]] + 1 if n in cycles else 0 for n in sequence], np.int64
+        ),
         body_starts=starts_of(np.fromiter(map(len, bodies), np.int64)),
         on=np.array([rule.on for rule in rules], float),
         off=np.array([rule.off for rule in rules], float),

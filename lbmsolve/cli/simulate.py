@@ -1,0 +1,44 @@
+"""`lbmsolve simulate`"""
+
+import sys
+from contextlib import nullcontext
+from typing import Annotated
+
+import typer
+
+from lbmsolve.cli.output import JsonFlag, print_json
+from lbmsolve.qbbn.api import Network
+from lbmsolve.support.files import compressed_write
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command(epilog="Example: lbmsolve simulate dating.qbbn -n 10000 -o worlds.csv")
+def simulate(
+    rules: Annotated[
+        str, typer.Argument(metavar="RULES", help="A .qbbn file; - is standard input.")
+    ],
+    count: Annotated[int, typer.Option("--worlds", "-n", metavar="N", help="How many to draw.")],
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Default: standard output."),
+    ] = None,
+    missing: Annotated[
+        float, typer.Option(metavar="SHARE", help="Leave this share of the cells empty.")
+    ] = 0.0,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seed of the draws.")] = 0,
+    as_json: JsonFlag = False,
+) -> None:
+    """Draw worlds from a rule file, as the CSV that fit reads. Observations are ignored."""
+    network = Network.read(rules)
+    if as_json and output is None:
+        names, values = network.simulate(count, missing=missing, seed=seed)
+        rows = [[None if cell < 0 else cell for cell in row] for row in values.tolist()]
+        print_json({"columns": names, "count": count, "worlds": rows})
+        return
+    parts = network.simulate_in_parts(count, missing=missing, seed=seed)
+    with compressed_write(output) if output else nullcontext(sys.stdout.buffer) as stream:
+        for number, part in enumerate(parts):
+            stream.write(part.csv(header=number == 0))
+    if as_json:
+        print_json({"columns": part.names, "count": count, "file": output})

@@ -1,0 +1,202 @@
+"""`Network`: what the `query`, `fit` and `simulate` commands call too."""
+
+import math
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from lbmsolve.formats.table import read_table
+from lbmsolve.qbbn import explain as explaining
+from lbmsolve.qbbn.grounding import Grounding
+from lbmsolve.qbbn.inference import DEFAULT_TOLERANCE, Method
+from lbmsolve.qbbn.limits import Budget, OutOfTimeError, TooHardError, collector_paused
+from lbmsolve.qbbn.program import Program, Statement
+from lbmsolve.qbbn.question import Question, Request
+from lbmsolve.qbbn.reader import parse_program, read_program
+from lbmsolve.qbbn.results import Answer, QueryResult
+from lbmsolve.qbbn.simplify import ImpossibleError
+from lbmsolve.qbbn.worlds import Worlds, parse_worlds, simulate
+from lbmsolve.support.errors import InputError, UsageError
+from lbmsolve.support.files import FilePath
+
+if TYPE_CHECKING:
+    from lbmsolve.qbbn.fitting.fit import Fitted
+
+# Without a time limit, estimates stop improving after this long.
+DEFAULT_SECONDS = 15.0
+
+
+class Network:
+    """A rule file. What one query grounds is kept for the next. It is not thread-safe."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        with collector_paused():
+            self._grounding = Grounding(program)
+
+    @classmethod
+    def read(cls, path: FilePath) -> Self:
+        return cls(read_program(path))
+
+    @classmethod
+    def parse(cls, text: str, folder: FilePath = ".") -> Self:
+        """`load` statements look in `folder`."""
+        return cls(parse_program(text, folder=folder))
+
+    @collector_paused()
+    def query(
+        self,
+        queries: str | Iterable[str] = (),
+        observe: str | Iterable[str] = (),
+        *,
+        method: str = "auto",
+        time_limit: float | None = None,
+        seed: int = 0,
+        tolerance: float = DEFAULT_TOLERANCE,
+        explain: bool = False,
+        mpe: bool = False,
+        graph: bool = False,
+        file_queries: bool = True,
+        file_evidence: bool = True,
+        stop: threading.Event | None = None,
+        started: float | None = None,
+    ) -> QueryResult:
+        """Answer the file's queries and these, given the file's observations and these.
+
+        Sampling ends once every 95% half-width is within `tolerance`. Setting `stop` asks for the
+        best answer so far. `started` is the `time.monotonic()` from which the time limit counts.
+        """
+        started = time.monotonic() if started is None else started
+        _check_options(method, time_limit, seed, tolerance)
+        program = self._program
+        program.require_parameters()
+        asked = self._requests(program.queries if file_queries else [], queries, "--query")
+        seen = self._requests(program.observations if file_evidence else [], observe, "--observe")
+        if not asked and not seen:
+            raise InputError(program.source, None, "nothing to answer: add a query, or --query")
+        limit = math.inf if time_limit is None else time_limit
+        planned = DEFAULT_SECONDS if time_limit is None else limit
+        budget = Budget(started + limit, started + planned, stop or threading.Event())
+        question = Question(self._grounding, Method(method), seed, tolerance)
+        question.pose(asked, seen, budget)
+        try:
+            result = _answer(question, budget, explain, mpe, graph)
+        except ImpossibleError:
+            raise question.impossible(budget) from None
+        return replace(result, seconds=time.monotonic() - started)
+
+    def _requests(
+        self, own: list[Statement], texts: str | Iterable[str], flag: str
+    ) -> list[Request]:
+        requests: list[Request] = [(each, self._program.source, each.line) for each in own]
+        for text in [texts] if isinstance(texts, str) else texts:
+            requests.append((self._program.request(text, flag), flag, None))
+        return requests
+
+    def simulate(self, count: int, *, missing: float = 0.0, seed: int = 0) -> Worlds:
+        """Draw worlds from the rules, ignoring observations, and hide a share of the values."""
+        parts = list(self.simulate_in_parts(count, missing=missing, seed=seed))
+        return Worlds(parts[0].names, np.concatenate([part.values for part in parts]))
+
+    def simulate_in_parts(
+        self, count: int, *, missing: float = 0.0, seed: int = 0
+    ) -> Iterator[Worlds]:
+        """`simulate`, for more worlds than fit in memory."""
+        _check_seed(seed)
+        if not (isinstance(count, Integral) and count >= 1):
+            raise UsageError("the number of worlds must be 1 or more")
+        if not 0 <= missing <= 1:
+            raise UsageError("the share of missing values must be from 0 to 1")
+        self._program.require_parameters()
+        return simulate(self._grounding, count, missing, seed)
+
+    def fit(self, data: FilePath | Worlds, *, seed: int = 0) -> "Fitted":
+        """Learn each `?` from a CSV file of worlds, or from `Worlds`."""
+        from lbmsolve.qbbn.fitting.fit import fit
+
+        _check_seed(seed)
+        if not isinstance(data, Worlds):
+            with collector_paused():
+                table = read_table(data)
+            return fit(self._program, parse_worlds(table), table.error, seed)
+        values = np.asarray(data.values)
+        if values.shape[1:] != (len(data.names),) or not np.isin(values, (-1, 0, 1)).all():
+            raise UsageError("worlds need a column of 1, 0 or -1 for each name")
+
+        def blame(row: int | None, problem: str) -> InputError:
+            return InputError("<worlds>", None if row is None else row + 1, problem)
+
+        return fit(self._program, Worlds(data.names, values), blame, seed)
+
+
+def _check_seed(seed: int) -> None:
+    if not (isinstance(seed, Integral) and 0 <= seed <= 2**128):
+        raise UsageError("the seed must be a whole number from 0 to 2^128")
+
+
+def _check_options(method: str, time_limit: float | None, seed: int, tolerance: float) -> None:
+    _check_seed(seed)
+    if method not in list(Method):
+        raise UsageError(f"the method must be one of {', '.join(Method)}")
+    if time_limit is not None and not time_limit >= 0:
+        raise UsageError("the time limit must be 0 seconds or more")
+    if not 1e-9 <= tolerance < 1:
+        raise UsageError("the tolerance must be from 1e-9 to below 1")
+
+
+def _answer(
+    question: Question, budget: Budget, explain: bool, mpe: bool, graph: bool
+) -> QueryResult:
+    extras = explain + mpe + graph
+    own = budget.share(0.5) if extras else budget
+    if question.method is Method.EXACT:
+        own = replace(own, goal=own.deadline)
+    found = question.infer(question.queries.values(), own)
+    warnings = []
+    if found.method == "bp" and found.errors:
+        warnings.append("belief propagation is approximate here, and has no error bar")
+    if not found.converged:
+        warnings.append("belief propagation did not converge")
+
+    world, drawn, explanations = None, None, {}
+    if mpe:
+        from lbmsolve.qbbn.mpe import most_probable
+
+        world = most_probable(question, budget.share(1 / extras))
+    if graph:
+        drawn = explaining.proposition_graph(question, budget.share(0.4 if explain else 1))
+    if explain:
+        unweighed = None
+        with suppress(OutOfTimeError, TooHardError):
+            explanations, unweighed = explaining.explain(question, found, budget)
+        if unweighed is None:
+            warnings.append("there was no time for an explanation")
+        elif unweighed:
+            warnings.append(f"the explanation leaves out the {unweighed:,} farthest observations")
+    answers = [
+        Answer(
+            question.name(query),
+            found.probabilities[node],
+            node not in found.errors,
+            found.errors.get(node),
+            explanations.get(query),
+        )
+        for query, node in question.queries.items()
+    ]
+    return QueryResult(
+        answers,
+        found.method,
+        found.log_evidence,
+        found.exact_evidence,
+        found.converged,
+        0.0,
+        tuple(warnings),
+        drawn,
+        world,
+    )

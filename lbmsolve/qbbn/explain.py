@@ -1,0 +1,131 @@
+"""Why an answer is what it is: the observations that move it, and the rules behind it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+
+from lbmsolve.qbbn.gates import (
+    Posterior,
+    Rule,
+    ancestry,
+    breadth_first,
+    neighbours,
+    parents,
+    variable,
+)
+from lbmsolve.qbbn.limits import Budget, OutOfTimeError, TooHardError
+from lbmsolve.qbbn.question import Question
+from lbmsolve.qbbn.results import Belief, Explanation, Influence, PropositionGraph, Reason
+
+_DEPTH = 3
+_RULES_SHOWN = (2, 2, 4)
+_OBSERVATIONS_TRIED = 40
+_OBSERVATIONS_SHOWN = 5
+_PLOTTED = 40
+
+
+def _nearest_first(question: Question, starts: list[int]) -> list[int]:
+    """The propositions that are connected to these."""
+    roots = [*starts, *map(variable, question.evidence)]
+    gates = {node: question.network[node] for node in ancestry(question.network, roots).sequence}
+    return breadth_first(neighbours(gates), starts)
+
+
+def _belief(question: Question, found: Posterior, literal: int) -> Belief:
+    node = variable(literal)
+    probability = found.probabilities[node] if literal >= 0 else 1 - found.probabilities[node]
+    observed = literal in question.evidence or ~literal in question.evidence
+    return Belief(question.name([literal]), probability, node not in found.errors, observed)
+
+
+def explain(
+    question: Question, answered: Posterior, budget: Budget
+) -> tuple[dict[tuple[int, ...], Explanation], int]:
+    """Each query's explanation, and how many observations were not weighed."""
+    starts = list(dict.fromkeys(variable(lit) for query in question.queries for lit in query))
+    behind = set(starts)
+    for _ in range(_DEPTH):
+        behind.update([parent for node in behind for parent in parents(question.network[node])])
+    found = question.infer(sorted(behind), budget.share(0.4))
+    program = question.grounding.program
+
+    def bearing(rule: Rule, weighted: bool) -> float:
+        chances = (_belief(question, found, literal).probability for literal in rule.body)
+        return (abs(rule.on) if weighted else math.exp(rule.on)) * math.prod(chances)
+
+    def tree(literal: int, depth: int, above: frozenset[int]) -> Belief:
+        belief, node = _belief(question, found, literal), variable(literal)
+        if depth == 0 or node in above or (belief.observed and above):
+            return belief
+        rules, bias, _ = question.network[node]
+        ranked = sorted(rules, key=lambda rule: -bearing(rule, bias is not None))
+        reasons = tuple(
+            Reason(
+                line := program.statements[rule.statement].line,
+                program.written(line),
+                tuple(tree(premise, depth - 1, above | {node}) for premise in rule.body),
+            )
+            for rule in ranked[: _RULES_SHOWN[depth - 1]]
+        )
+        return belief._replace(reasons=reasons, omitted=len(rules) - len(reasons))
+
+    influences, unweighed = _influences(question, answered, starts, budget)
+    explanations = {
+        query: Explanation(
+            tuple(influence for _, influence in sorted(influences[node])[:_OBSERVATIONS_SHOWN]),
+            tuple(tree(literal, _DEPTH, frozenset()) for literal in query),
+        )
+        for query, node in question.queries.items()
+    }
+    return explanations, unweighed
+
+
+def _influences(
+    question: Question, answered: Posterior, starts: list[int], budget: Budget
+) -> tuple[dict[int, list[tuple[float, Influence]]], int]:
+    """Withdraws the observations one at a time, nearest first, while there is time."""
+    near = _nearest_first(question, starts)
+    literals = [lit for node in near for lit in (node, ~node) if lit in question.evidence]
+    tried, weighed = literals[:_OBSERVATIONS_TRIED], 0
+    influences: dict[int, list[tuple[float, Influence]]] = defaultdict(list)
+    with suppress(OutOfTimeError, TooHardError):
+        while weighed < len(tried) and (budget.left() > 0 or not weighed):
+            share = budget.share(1 / min(8, len(tried) - weighed))
+            other = question.infer(question.queries.values(), share, without=tried[weighed])
+            for node, without in other.probabilities.items():
+                shift = abs(without - answered.probabilities[node])
+                noise = (other.errors.get(node) or 0) + (answered.errors.get(node) or 0)
+                if shift > noise + 1e-9 * without:
+                    name = question.name([tried[weighed]])
+                    influences[node].append(
+                        (-shift, Influence(name, without, node not in other.errors))
+                    )
+            weighed += 1
+    return influences, len(literals) - weighed
+
+
+def proposition_graph(question: Question, budget: Budget) -> PropositionGraph:
+    asked = dict.fromkeys(variable(literal) for query in question.queries for literal in query)
+    observed: Iterable[int] = map(variable, question.evidence)
+    near = _nearest_first(question, list(asked or dict.fromkeys(observed))[: _PLOTTED // 2])
+    place = {node: position for position, node in enumerate(near[:_PLOTTED])}
+    found = question.infer(place, budget)
+    links = {
+        (
+            place[variable(literal)],
+            place[node],
+            (literal < 0) != (gate.bias is not None and rule.on < 0),
+        )
+        for node in place
+        for gate in [question.network[node]]
+        for rule in gate.rules
+        for literal in rule.body
+        if variable(literal) in place
+    }
+    return PropositionGraph(
+        [_belief(question, found, node) for node in place],
+        sorted(links),
+        {position for node, position in place.items() if node in asked},
+        len({*near, *asked}) - len(place),
+    )

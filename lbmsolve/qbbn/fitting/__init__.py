@@ -1,0 +1,1 @@
+"""Learning the parameters marked `?` from worlds, by maximum likelihood."""

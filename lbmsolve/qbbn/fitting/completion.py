@@ -1,0 +1,87 @@
+"""EM's E step by sampling, for networks too tangled to do exactly: a chain completes each world."""
+
+import math
+
+import numpy as np
+
+from lbmsolve.qbbn.fitting.expectation import ImpossibleWorldError
+from lbmsolve.qbbn.fitting.families import Families, Parameters, holds, stacked
+from lbmsolve.qbbn.gates import Gate, Gates
+from lbmsolve.qbbn.limits import Budget
+from lbmsolve.qbbn.sampling.annealing import run_chains
+from lbmsolve.qbbn.sampling.chain_kernels import Chains, Target
+from lbmsolve.qbbn.sampling.circuit import flatten, random_state
+from lbmsolve.qbbn.sampling.wiring import cause_odds, wire
+from lbmsolve.support.arrays import Array
+
+_ATTEMPTS = 40
+_PENALTIES = (2.0, 4.0, 8.0, 16.0, 32.0)
+
+
+class Completion:
+    def __init__(
+        self,
+        unknowns: Parameters,
+        gates: Gates,
+        values: Array,
+        start: Array,
+        rng: np.random.Generator,
+    ) -> None:
+        """`values` has a row for each proposition and a column for each world."""
+        self.unknowns, self.gates, self.random = unknowns, gates, random_state(rng)
+        self._set(start)
+        worlds = values.shape[1]
+        required = np.ascontiguousarray(values[self.sequence].T)
+        states = np.zeros((worlds, len(self.odds)), bool)
+        broken = np.ones(worlds, np.int64)
+        self.chains = Chains(states, required, np.zeros(worlds), broken, np.empty_like(required))
+        # Each chain must first be brought to agree with its world, however rare that is.
+        self.odds = self.odds.clip(-1, 1)
+        for attempt in range(_ATTEMPTS):
+            rows = np.flatnonzero(broken)
+            some = Chains(*(column[rows] for column in self.chains))
+            for penalty in _PENALTIES:
+                self._run(some, penalty, 1 + attempt // 4, power=0.0)
+            states[rows], broken[rows] = some.states, some.broken
+            if not broken.any():
+                return
+        raise ImpossibleWorldError(int(np.flatnonzero(broken)[0]), proven=False)
+
+    def _set(self, parameters: Array) -> None:
+        filled = {
+            node: self.unknowns.filled(node, gate, parameters) for node, gate in self.gates.items()
+        }
+        self.circuit, self.sequence = flatten(filled)
+        self.wiring, self.cause_rules = wire(self.circuit)
+        self.odds = cause_odds(self.circuit.on, self.circuit.off, self.cause_rules)
+
+    def _run(self, chains: Chains, penalty: float, sweeps: int, power: float = 1.0) -> None:
+        target, no_hits = Target(self.odds, power, penalty), np.zeros(0, np.int64)
+        run_chains(self.wiring, target, chains, sweeps, no_hits, self.random, Budget())
+
+    def draw(self, parameters: Array) -> Families:
+        self._set(parameters)
+        self._run(self.chains, math.inf, 3)
+        unknowns, worlds = self.unknowns, len(self.chains.states)
+        values = dict(zip(self.sequence, np.ascontiguousarray(self.chains.values.T), strict=True))
+        causes = {rule: i for i, rule in enumerate(self.cause_rules.tolist())}
+        parts, ones = [], np.ones(worlds)
+        # On a cycle, the propositions alone do not say what supports what, but the causes do.
+        tallies = np.zeros((len(unknowns.index), 2))
+        for position, node in enumerate(self.sequence):
+            gate = self.gates[node]
+            if not self.circuit.cycle_ends[position]:
+                times, offsets = unknowns.terms(node, gate, values, worlds)
+                if times:
+                    parts.append(unknowns.counted(gate, times, offsets, values[node], ones))
+                continue
+            for number, rule in enumerate(gate.rules, self.circuit.rule_starts[position]):
+                if (rule.statement, 0) in unknowns.index:
+                    fired = self.chains.states[holds(rule.body, values, worlds), causes[number]]
+                    tallies[unknowns.index[rule.statement, 0]] += (
+                        len(fired) - fired.sum(),
+                        fired.sum(),
+                    )
+        for i, counts in enumerate(tallies):
+            parts.append(unknowns.families(Gate([]), {i: np.ones(1)}, np.zeros(1), counts[None]))
+        return stacked(parts)

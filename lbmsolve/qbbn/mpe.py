@@ -1,0 +1,209 @@
+"""The most probable world, as weighted MaxSAT.
+
+Each cause is a variable whose less likely value costs its log-odds, and hard clauses say that a
+proposition holds exactly when one of its rules does. That alone would let a cycle support itself,
+so whenever an answer has such a cycle, its loop formula (Lin and Zhao 2004) is added.
+"""
+
+import math
+from collections.abc import Iterable
+from itertools import count
+
+from lbmsolve.qbbn.gates import NEVER, Gate, Gates, Rule, ancestry, closure, prior, variable
+from lbmsolve.qbbn.limits import Budget, OutOfTimeError
+from lbmsolve.qbbn.question import Question
+from lbmsolve.qbbn.results import Cause, World
+from lbmsolve.qbbn.rewrite import expand_weights
+from lbmsolve.qbbn.simplify import ImpossibleError
+from lbmsolve.solve.api import maxsat
+from lbmsolve.solve.result import Status
+
+# Costs are whole numbers of this many parts of a nat.
+_SCALE = 1e9
+_SHORTEST_SEARCH = 1.0
+
+
+def most_probable(question: Question, budget: Budget) -> World:
+    roots = [variable(lit) for query in (*question.queries, question.evidence) for lit in query]
+    encoding = _Encoding(question, roots)
+    best: World | None = None
+    while best is None or budget.left() > 0:
+        if best is None:
+            budget.check()
+        # With cycles, an answer may turn out to be unfounded, so time is kept for further tries.
+        share = 0.25 if encoding.order.cycles and best is None else 1.0
+        result = maxsat(
+            encoding.clauses,
+            weights=encoding.weights,
+            time_limit=budget.seconds(share, at_least=_SHORTEST_SEARCH),
+            seed=question.seed,
+            stop=budget.stop,
+        )
+        if result.status is Status.UNSATISFIABLE:
+            raise ImpossibleError
+        if result.values is None:
+            if budget.left() <= 0 and best is None:
+                raise OutOfTimeError
+            continue
+        chosen = [False, *result.values.tolist()]
+        chosen += [False] * (encoding.variables + 1 - len(chosen))
+        values = encoding.consequences(chosen)
+        if all(values[variable(literal)] == (literal >= 0) for literal in question.evidence):
+            world = encoding.world(chosen, values, result.status is Status.OPTIMUM_FOUND)
+            if world.proven or best is None or world.log_probability > best.log_probability:
+                best = world
+        if (best and best.proven) or not encoding.forbid_unfounded(chosen):
+            break
+    assert best is not None
+    return best
+
+
+class _Encoding:
+    def __init__(self, question: Question, roots: list[int]) -> None:
+        self.question = question
+        self.order = ancestry(question.network, roots)
+        self.gates: Gates = {node: question.network[node] for node in self.order.sequence}
+        self.clauses: list[list[int]] = []
+        self.weights: list[int | None] = []
+        self.variables = 0
+        self.number: dict[int, int] = {}
+        # By proposition and rule: the cause's variable, and the literal for the rule being active.
+        self.causes: dict[tuple[int, int], int] = {}
+        self.active: dict[tuple[int, int], int] = {}
+        fresh = count(len(question.network))
+        for node, gate in self.gates.items():
+            if gate.bias is None:
+                self._noisy_or(node, gate)
+                continue
+            helpers: Gates = {}
+            for body, on, off, _ in expand_weights(gate, helpers, fresh).rules:
+                elsewhere = [-self._literal(literal) for literal in body]
+                self._add([*elsewhere, self._literal(node)], -off)
+                self._add([*elsewhere, -self._literal(node)], -on)
+            for helper, defined in helpers.items():
+                self._noisy_or(helper, defined)
+        for literal in question.evidence:
+            self._add([self._literal(literal)])
+
+    def _new(self) -> int:
+        self.variables += 1
+        return self.variables
+
+    def _literal(self, literal: int) -> int:
+        node = variable(literal)
+        if node not in self.number:
+            self.number[node] = self._new()
+        return self.number[node] if literal >= 0 else -self.number[node]
+
+    def _add(self, clause: list[int], cost: float | None = None) -> None:
+        self.clauses.append(clause)
+        self.weights.append(None if cost is None else round(cost * _SCALE))
+
+    def _noisy_or(self, node: int, gate: Gate) -> None:
+        head, options = self._literal(node), []
+        for i, rule in enumerate(gate.rules):
+            if rule.on == NEVER:
+                continue
+            parts = [self._literal(literal) for literal in rule.body]
+            if rule.off != NEVER:
+                self.causes[node, i] = cause = self._new()
+                self._add([cause if rule.on > rule.off else -cause], abs(rule.on - rule.off))
+                parts.append(cause)
+            self.active[node, i] = active = parts[0] if len(parts) == 1 else self._new()
+            if len(parts) != 1:
+                self._add([active, *(-part for part in parts)])
+                for part in parts:
+                    self._add([-active, part])
+            self._add([-active, head])
+            options.append(active)
+        self._add([-head, *options])
+
+    def _fired(self, node: int, chosen: list[bool]) -> Iterable[Rule]:
+        for i, rule in enumerate(self.gates[node].rules):
+            if rule.off == NEVER or chosen[self.causes.get((node, i), 0)]:
+                yield rule
+
+    def _founded(self, members: list[int], chosen: list[bool], values: dict[int, bool]) -> set[int]:
+        """The members of a cycle that follow, given the values of all that is outside it."""
+        inside = set(members)
+        return closure(
+            (node, inside.intersection(rule.body))
+            for node in members
+            for rule in self._fired(node, chosen)
+            if _holds([literal for literal in rule.body if literal not in inside], values)
+        )
+
+    def consequences(self, chosen: list[bool]) -> dict[int, bool]:
+        values: dict[int, bool] = {}
+        for node, gate in self.gates.items():
+            if gate.bias is not None:
+                values[node] = chosen[self.number[node]]
+            elif node not in self.order.cycles:
+                values[node] = any(_holds(r.body, values) for r in self._fired(node, chosen))
+            elif node not in values:
+                founded = self._founded(self.order.cycles[node], chosen, values)
+                values |= {member: member in founded for member in self.order.cycles[node]}
+        return values
+
+    def forbid_unfounded(self, chosen: list[bool]) -> bool:
+        """Require outside support for each loop that held itself up. False if there is none."""
+        claimed = {node: chosen[self.number[node]] for node in self.gates}
+        unfounded: set[int] = set()
+        for node, members in self.order.cycles.items():
+            if node == members[0]:
+                founded = self._founded(members, chosen, claimed)
+                unfounded.update(m for m in members if claimed[m] and m not in founded)
+        among = {
+            node: Gate(
+                [
+                    Rule(tuple(unfounded.intersection(r.body)))
+                    for r in self._fired(node, chosen)
+                    if _holds(r.body, claimed)
+                ]
+            )
+            for node in sorted(unfounded)
+        }
+        loops = [
+            members for node, members in ancestry(among, among).cycles.items() if node == members[0]
+        ]
+        for members in loops:
+            inside = set(members)
+            outside = [
+                self.active[node, i]
+                for node in members
+                for i, rule in enumerate(self.gates[node].rules)
+                if (node, i) in self.active and inside.isdisjoint(rule.body)
+            ]
+            self._add([-(supported := self._new()), *outside])
+            for node in members:
+                self._add([-self.number[node], supported])
+        return bool(loops)
+
+    def world(self, chosen: list[bool], values: dict[int, bool], optimal: bool) -> World:
+        """It is proven if it is as likely as an optimum of the clauses, which allow more."""
+        name, program = self.question.name, self.question.grounding.program
+        causes, log_probability = [], 0.0
+        for (node, i), cause in self.causes.items():
+            rule = self.gates[node].rules[i]
+            log_probability += rule.on if chosen[cause] else rule.off
+            if chosen[cause]:
+                text = f"{name(rule.body)} -> {name([node])}".removeprefix(" -> ")
+                line = program.statements[rule.statement].line
+                causes.append(Cause(line, text, float(f"{math.exp(rule.on):.12g}")))
+        claimed = {node: chosen[self.number[node]] for node in self.gates}
+        actual, bound = self._weighted_terms(values), self._weighted_terms(claimed)
+        named = {name([node]): value for node, value in values.items()}
+        return World(named, sorted(causes), log_probability + actual, optimal and actual >= bound)
+
+    def _weighted_terms(self, values: dict[int, bool]) -> float:
+        return sum(
+            prior(Gate([rule for rule in rules if _holds(rule.body, values)], bias))[
+                not values[node]
+            ]
+            for node, (rules, bias, _) in self.gates.items()
+            if bias is not None
+        )
+
+
+def _holds(body: Iterable[int], values: dict[int, bool]) -> bool:
+    return all(values[variable(literal)] == (literal >= 0) for literal in body)

@@ -1,0 +1,72 @@
+"""One call's queries and evidence, grounded and ready for inference."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from lbmsolve.qbbn.gates import Gate, Posterior, Rule, conjunction
+from lbmsolve.qbbn.grounding import Grounding
+from lbmsolve.qbbn.inference import Method, conflict, infer
+from lbmsolve.qbbn.limits import Budget
+from lbmsolve.qbbn.program import Statement
+from lbmsolve.qbbn.results import ImpossibleEvidenceError
+
+# A query or an observation, with the source and line to blame for it.
+Request = tuple[Statement, str, int | None]
+_CONFLICTS_SHOWN = 20
+
+
+@dataclass
+class Question:
+    grounding: Grounding
+    method: Method
+    seed: int
+    tolerance: float
+
+    def pose(
+        self, queries: Iterable[Request], observations: Iterable[Request], budget: Budget
+    ) -> None:
+        grounding = self.grounding
+        asked = [tuple(found) for query in queries for found in grounding.literals(*query)]
+        # Each observed literal, with where it was observed.
+        self.evidence: dict[int, tuple[str, int | None]] = {}
+        for request in observations:
+            for literals in grounding.literals(*request):
+                self.evidence |= dict.fromkeys(literals, request[1:])
+        grounding.extend(budget)
+        self.network = list(grounding.gates)
+        # Each query's literals, with the proposition that is true when they all are.
+        self.queries: dict[tuple[int, ...], int] = {}
+        for query in dict.fromkeys(asked):
+            if len(query) == 1 and query[0] >= 0:
+                self.queries[query] = query[0]
+            else:
+                self.queries[query] = len(self.network)
+                body = conjunction(query)
+                self.network.append(Gate([] if body is None else [Rule(body)]))
+
+    def name(self, literals: Iterable[int]) -> str:
+        return " & ".join(map(self.grounding.name, literals))
+
+    def infer(
+        self, asked: Collection[int], budget: Budget, without: int | None = None
+    ) -> Posterior:
+        evidence = [literal for literal in self.evidence if literal != without]
+        asked = dict.fromkeys(asked).keys()
+        return infer(self.network, evidence, asked, self.method, budget, self.seed, self.tolerance)
+
+    def impossible(self, budget: Budget) -> ImpossibleEvidenceError:
+        literals = conflict(self.network, list(self.evidence), budget)
+        names = []
+        for literal in literals[:_CONFLICTS_SHOWN]:
+            source, line = self.evidence[literal]
+            names.append(f"{self.name([literal])} ({f'line {line}' if line else source})")
+        if len(literals) > _CONFLICTS_SHOWN:
+            names.append(f"and {len(literals) - _CONFLICTS_SHOWN:,} more")
+        verdict = "cannot hold" if len(literals) == 1 else "cannot hold together"
+        lines = [line for literal in literals if (line := self.evidence[literal][1])]
+        problem = f"impossible evidence: {', '.join(names)} {verdict}"
+        error = ImpossibleEvidenceError(
+            self.grounding.program.source, max(lines, default=None), problem
+        )
+        error.observations = tuple(map(self.grounding.name, literals))
+        return error

@@ -1,0 +1,103 @@
+"""What a query gives back."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from lbmsolve.support.errors import InputError
+
+
+class ImpossibleEvidenceError(InputError):
+    """Observations that cannot all hold."""
+
+    observations: tuple[str, ...] = ()
+
+
+class Belief(NamedTuple):
+    """A literal's probability, and the rules behind it where an explanation goes that deep."""
+
+    name: str
+    probability: float
+    exact: bool = True
+    observed: bool = False
+    reasons: tuple["Reason", ...] = ()
+    # How many weaker rules are left out.
+    omitted: int = 0
+
+
+class Reason(NamedTuple):
+    """One grounding of the statement on a line."""
+
+    line: int
+    text: str
+    premises: tuple[Belief, ...]
+
+
+class Influence(NamedTuple):
+    observation: str
+    # The query's probability if this observation alone were withdrawn.
+    without: float
+    exact: bool
+
+
+class Explanation(NamedTuple):
+    observations: tuple[Influence, ...]
+    # One for each literal of the query.
+    beliefs: tuple[Belief, ...]
+
+
+class Answer(NamedTuple):
+    query: str
+    probability: float
+    exact: bool
+    # A sampled answer's 95% half-width.
+    error: float | None
+    explanation: Explanation | None = None
+
+
+class PropositionGraph(NamedTuple):
+    """The propositions nearest to the queries."""
+
+    beliefs: list[Belief]
+    # Premise and conclusion as positions in `beliefs`, and whether the premise counts against.
+    links: list[tuple[int, int, bool]]
+    asked: set[int]
+    omitted: int
+
+
+class Cause(NamedTuple):
+    line: int
+    rule: str
+    probability: float
+
+
+class World(NamedTuple):
+    """The most probable setting of the causes, and what follows from it."""
+
+    values: dict[str, bool]
+    # The uncertain causes that fire; all others do not.
+    causes: list[Cause]
+    log_probability: float
+    proven: bool
+
+
+@dataclass(frozen=True)
+class QueryResult:
+    """`result["rain"]` is that query's probability."""
+
+    answers: list[Answer]
+    method: str
+    # The natural log of the evidence's probability.
+    log_evidence: float
+    log_evidence_exact: bool
+    # Whether belief propagation settled. Other methods leave it true.
+    converged: bool
+    seconds: float
+    warnings: tuple[str, ...] = ()
+    graph: PropositionGraph | None = None
+    world: World | None = None
+
+    def __getitem__(self, query: str) -> float:
+        for answer in self.answers:
+            if answer.query == query:
+                return answer.probability
+        raise KeyError(query)

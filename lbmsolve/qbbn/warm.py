@@ -1,0 +1,25 @@
+"""Compiling every kernel of the QBBN, by running them on tiny problems."""
+
+import numpy as np
+
+from lbmsolve.qbbn.api import Network
+from lbmsolve.qbbn.exact import table_kernels
+
+_RING = """
+0.01: a
+0.5: d -> a
+0.5: a -> b
+0.5: b -> c
+0.5: c -> d
+0.1: c
+query b
+"""
+
+
+def warm() -> None:
+    ring = Network.parse(_RING)
+    for method in ("exact", "sample", "bp"):
+        ring.query(method=method, tolerance=0.5)
+    rare = Network.parse("1e-9: a\n1e-9: b\na -> c\nb -> c\nobserve c\nquery a\nquery b")
+    rare.query(method="sample", tolerance=0.5)
+    table_kernels.sum_onto(table_kernels.product(10, [np.ones(1)]), (1,) * 10)

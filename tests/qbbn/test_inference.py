@@ -1,0 +1,256 @@
+"""Every method against enumeration, or against a formula."""
+
+import math
+import random
+import statistics
+from functools import cache
+
+import pytest
+
+from lbmsolve.qbbn.api import Network
+from lbmsolve.qbbn.exact import choice, diagrams, junction
+from lbmsolve.qbbn.limits import TooHardError
+from lbmsolve.qbbn.results import ImpossibleEvidenceError
+from lbmsolve.qbbn.sampling import forward
+from tests.qbbn.worlds import Line, Random, agreeing, posterior, random_program
+
+
+@cache
+def solved(seed, rare=False):
+    program = random_program(seed, rare=rare, most_causes=8)
+    return program, *posterior(program)
+
+
+def assert_exact(result, total, expected):
+    assert result.log_evidence == pytest.approx(math.log(total), abs=1e-9)
+    for answer in result.answers:
+        assert answer.exact
+        assert answer.probability == pytest.approx(expected[answer.query], abs=1e-9)
+
+
+def refuse(*_):
+    raise TooHardError("refused for the test")
+
+
+@pytest.mark.parametrize("route", ["usual", "logs", "diagrams", "few queries"])
+def test_exact_matches_enumeration(route, monkeypatch):
+    if route == "logs":
+        monkeypatch.setattr(junction, "_SAFE_EVIDENCE", 2.0)
+    if route == "diagrams":
+        monkeypatch.setattr(choice, "_FEW_GATES", 0)
+        monkeypatch.setattr(choice, "_solve_whole", lambda g, a, b: diagrams.solve(g, a, 9, b))
+    for seed in range(200):
+        program, total, expected = solved(seed, seed % 2 == 0)
+        network = Network.parse(program.text(queries=route != "few queries"))
+        if total:
+            assert_exact(network.query(f"p{seed % 8}"), total, expected)
+            continue
+        with pytest.raises(ImpossibleEvidenceError) as caught:
+            network.query()
+        named = {int(name.lstrip("~p")): name[0] != "~" for name in caught.value.observations}
+        assert not agreeing(program._replace(evidence=named))
+        for node in named:
+            fewer = {other: value for other, value in named.items() if other != node}
+            assert agreeing(program._replace(evidence=fewer))
+
+
+def test_compiled_tables_agree_with_numpy(monkeypatch):
+    rng = random.Random(1)
+    lines = [f"0.3: v{i}" for i in range(70)]
+    for node in range(3, 70):
+        lines += [f"0.6: {'~' * (p % 3 == 0)}v{p} -> v{node}" for p in rng.sample(range(node), 3)]
+    network = Network.parse("\n".join([*lines, "observe v69", *(f"query v{i}" for i in range(69))]))
+    monkeypatch.setattr(junction, "_COMPILED_ENTRIES", math.inf)
+    plain = network.query()
+    monkeypatch.setattr(junction, "_COMPILED_ENTRIES", 0)
+    expected = {answer.query: answer.probability for answer in plain.answers}
+    assert_exact(network.query(), math.exp(plain.log_evidence), expected)
+
+
+def random_tree(seed):
+    """Each proposition takes its premises from parts that are not yet connected."""
+    rng = random.Random(seed)
+    lines, part = [], {}
+    for node in range(7):
+        options = {part[other]: other for other in rng.sample(range(node), node)}
+        premises = rng.sample(list(options.values()), min(len(options), rng.choice([0, 1, 2, 3])))
+        joined = {part[premise] for premise in premises}
+        part = {other: node if own in joined else own for other, own in part.items()} | {node: node}
+        literals = [(premise, rng.random() < 0.6) for premise in premises]
+        bodies = rng.choice([[[each] for each in literals], [literals], [literals, literals[:1]]])
+        weighted = rng.random() < 0.4
+        for body in [*bodies, []][: rng.randint(1, 3)]:
+            strength = (rng.choice([-1.1, 2, 2]), 0.3) if weighted else rng.choice([0.2, 0.7, 1])
+            lines.append(Line(node, tuple(body), strength))
+    evidence = {node: rng.random() < 0.6 for node in rng.sample(range(7), 2)}
+    return Random([[node] for node in range(7)], lines, evidence)
+
+
+def test_bp_is_exact_on_trees():
+    for seed in range(120):
+        program = random_tree(seed)
+        total, expected = posterior(program)
+        if total:
+            assert_exact(Network.parse(program.text()).query(method="bp"), total, expected)
+        else:
+            with pytest.raises(ImpossibleEvidenceError):
+                Network.parse(program.text()).query(method="bp")
+
+
+def test_bp_owns_up_on_a_loop():
+    rules = "0.3: c\n0.7: c -> r\n0.9: b0\n0.2: ~c -> r\nc & r -> b\nquery b"
+    result = Network.parse(rules).query(method="bp")
+    assert result["b"] == pytest.approx(0.105)
+    assert (result.answers[0].exact, result.converged) == (False, True)
+    assert Network.parse(rules).query()["b"] == pytest.approx(0.21)
+
+
+@pytest.mark.parametrize("kind", ["forward", "annealed", "rare"])
+def test_error_bars_cover_the_truth_and_are_tight(kind, monkeypatch):
+    if kind == "annealed":
+        monkeypatch.setattr(forward, "estimate", lambda *_: None)
+    covered, bars, gaps = [], [], []
+    for seed in range(100):
+        program, total, expected = solved(seed, kind == "rare")
+        if not total:
+            continue
+        result = Network.parse(program.text()).query(method="sample", seed=seed, tolerance=0.02)
+        assert result.log_evidence == pytest.approx(math.log(total), abs=0.25)
+        for answer in result.answers:
+            gap = abs(answer.probability - expected[answer.query])
+            if answer.exact:
+                assert gap < 1e-9
+            else:
+                covered.append(gap <= answer.error)
+                bars.append(answer.error)
+                gaps.append(gap)
+    assert len(covered) > 100
+    assert statistics.mean(covered) >= 0.9
+    assert statistics.median(bars) <= 3 * math.sqrt(statistics.mean(gap**2 for gap in gaps))
+
+
+def opposed_witnesses(count):
+    """Each side alone makes one value of `b` 1e-400 times less likely than the other."""
+    return f"""
+        entity {", ".join(f"e{i}" for i in range(count))}: t
+        0.3: a
+        0.5: a -> b
+        0.01: yes(i: x) for x: t
+        0.01: no(i: x) for x: t
+        b -> yes(i: x) for x: t
+        ~b -> no(i: x) for x: t
+        observe yes(i: x) & no(i: x) for x: t
+        query b
+    """
+
+
+@pytest.mark.parametrize("method", ["auto", "exact", "bp"])
+def test_evidence_below_the_smallest_float(method):
+    result = Network.parse(opposed_witnesses(200)).query("a", method=method)
+    assert result.log_evidence == pytest.approx(-400 * math.log(10))
+    assert (result["a"], result["b"]) == pytest.approx((0.3, 0.15))
+
+
+def test_sampling_under_evidence_below_the_smallest_float():
+    rules = "1e-200: a\n3e-200: b\n1e-200: c\na & c -> d\nb & c -> d\nobserve d\nquery a\nquery b"
+    result = Network.parse(rules).query(method="sample", tolerance=0.02)
+    assert result.log_evidence == pytest.approx(math.log(4) - 400 * math.log(10), abs=0.2)
+    assert result["a"] == pytest.approx(0.25, abs=0.03)
+
+
+def diagnosis(diseases, findings):
+    rng = random.Random(diseases)
+    lines = [f"{rng.choice([1e-6, 1e-3, 0.02])}: d{i}\nquery d{i}" for i in range(diseases)]
+    for finding in range(findings):
+        lines.append(f"1e-7: f{finding}\nobserve {'~' * (finding % 4 == 3)}f{finding}")
+        for i in rng.sample(range(diseases), diseases // 2):
+            lines.append(f"{rng.uniform(0.1, 0.9)}: {'~' * (i == 0)}d{i} -> f{finding}")
+    return "\n".join(lines)
+
+
+def test_sweep_over_findings_agrees_with_the_junction_tree(monkeypatch):
+    network = Network.parse(diagnosis(16, 9))
+    with monkeypatch.context() as patch:
+        patch.setattr(junction, "solve", refuse)
+        swept = network.query(method="exact")
+    monkeypatch.setattr(choice.findings, "solve", refuse)
+    expected = {answer.query: answer.probability for answer in swept.answers}
+    assert_exact(network.query(), math.exp(swept.log_evidence), expected)
+
+
+def test_unobserved_findings_are_exact_one_at_a_time():
+    text = diagnosis(80, 40)
+    kept = [line for line in text.split("\n") if not line.startswith("observe")]
+    network = Network.parse("\n".join(kept))
+    together = network.query([f"f{i}" for i in range(2, 40)], ["f0", "f1"], method="exact")
+    alone = network.query("f7", ["f0", "f1"], file_queries=False)
+    assert together["f7"] == pytest.approx(alone["f7"])
+
+
+def test_exact_refuses_what_auto_estimates():
+    network = Network.parse(diagnosis(80, 60))
+    with pytest.raises(TooHardError, match="--method auto"):
+        network.query(method="exact")
+    result = network.query(tolerance=0.2)
+    assert result.method == "sample"
+    assert all(answer.error for answer in result.answers if not answer.exact)
+
+
+def test_deep_chain():
+    lines = ["0.5: a0", *(f"0.9999: a{i} -> a{i + 1}" for i in range(20_000))]
+    result = Network.parse("\n".join(lines)).query("a0", "~a20000")
+    broken = 1 - 0.9999**20_000
+    assert result["a0"] == pytest.approx(broken / (1 + broken))
+
+
+def wide(count, rule):
+    entities = ", ".join(f"e{i}" for i in range(count))
+    return Network.parse(f"entity {entities}: t\n0.1: on(i: x) for x: t\n{rule}")
+
+
+@pytest.mark.parametrize("method", ["auto", "bp"])
+def test_wide_noisy_or(method):
+    network = wide(10_000, "0.001: on(i: x) -> alarm for x: t")
+    result = network.query("on(i: x) for x: t", "alarm", method=method)
+    expected = 0.1 * (1 - 0.999 * 0.9999**9999) / (1 - 0.9999**10_000)
+    assert result.answers[77][1:3] == (pytest.approx(expected), True)
+
+
+@pytest.mark.parametrize("method", ["auto", "bp"])
+def test_wide_tied_weights_go_by_counts(method):
+    network = wide(300, "weight -9: alarm\nweight 0.3 else -0.01: on(i: x) -> alarm for x: t")
+
+    def alarm(count, on):
+        terms = (
+            (math.comb(count, k) * 0.1**k * 0.9 ** (count - k), k + on) for k in range(count + 1)
+        )
+        return sum(chance / (1 + math.exp(12 - 0.31 * k)) for chance, k in terms)
+
+    result = network.query("on(i: e5)", "alarm", method=method)
+    assert_exact(result, alarm(300, 0), {"on(i: e5)": 0.1 * alarm(299, 1) / alarm(300, 0)})
+
+
+def test_wide_untied_weights_are_inexact():
+    rng = random.Random(0)
+    network = wide(60, "\n".join(f"weight {rng.gauss(0, 1)}: on(i: e{i}) -> a" for i in range(60)))
+    (rounded,), (sampled,) = (network.query("a", method=m).answers for m in ("bp", "auto"))
+    assert not rounded.exact
+    assert rounded.probability == pytest.approx(sampled.probability, abs=2 * sampled.error)
+
+
+def test_most_probable_world_matches_enumeration():
+    for seed in range(14):
+        program, total, _ = solved(seed)
+        if total:
+            world = Network.parse(program.text()).query(mpe=True).world
+            best = max(chance for chance, _ in agreeing(program))
+            assert world.proven
+            assert world.log_probability == pytest.approx(math.log(best))
+            true = {int(name[1:]) for name, value in world.values.items() if value}
+            assert any(math.isclose(c, best) and t == true for c, t in agreeing(program))
+
+
+def test_most_probable_world_has_no_self_support():
+    world = Network.parse("0.1: a\n0.2: b\na -> b\nb -> a\nobserve a").query(mpe=True).world
+    assert [cause.rule for cause in world.causes] == ["b"]
+    assert world.log_probability == pytest.approx(math.log(0.9 * 0.2))
