@@ -6,12 +6,14 @@ from itertools import count
 from lbmsolve.qbbn.gates import NEVER, Gate, Gates, Rule, ancestry, conjunction, prior
 from lbmsolve.qbbn.limits import TooHardError
 
+_FIRST_HELPER = 1 << 29
 _SMALL_CYCLE = 3
 _MAX_PARTIAL_SUMS = 100_000
 
 
 def unused_numbers(gates: Gates) -> Iterator[int]:
-    return count(max(gates, default=0) + 1)
+    """Numbers for helper gates, which no proposition elsewhere in the network can have."""
+    return count(max([_FIRST_HELPER, *gates]) + 1)
 
 
 def unroll_small_cycles(gates: Gates) -> tuple[Gates, bool]:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import count
 from typing import NamedTuple
 
 from lbmsolve.qbbn.gates import (
@@ -19,6 +18,7 @@ from lbmsolve.qbbn.gates import (
     prior,
     variable,
 )
+from lbmsolve.qbbn.rewrite import unused_numbers
 
 # Each round is sound by itself, so stopping early only leaves more for inference to do.
 _ROUNDS = 6
@@ -45,7 +45,7 @@ def simplify(
         state.forward()
         if not (remaining and state.backward()):
             break
-    gates, fresh = state.gates, count(max(state.gates, default=0) + 1)
+    gates, fresh = state.gates, unused_numbers(state.gates)
     for node, value in state.observed.items():
         if node in state.order.cycles and value:
             # It must not support itself, so it stays unknown inside its cycle.

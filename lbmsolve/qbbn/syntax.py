@@ -171,6 +171,8 @@ def _complaint(words: list[str], error: UnexpectedToken) -> str:
     if found in ("\0", "\ufffd"):
         return "this is not UTF-8 text"
     accepted = error.accepts or error.expected
+    if words[0] != "weight":
+        accepted = set(accepted) - {"ELSE"}
     if "NAME" in accepted:
         accepted = set(accepted).difference(word.upper() for word in _KEYWORDS)
     wanted = " or ".join(sorted(_EXPECTED.get(kind, f"'{kind.lower()}'") for kind in accepted))

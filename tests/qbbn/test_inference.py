@@ -188,7 +188,7 @@ def test_unobserved_findings_are_exact_one_at_a_time():
 
 
 def test_exact_refuses_what_auto_estimates():
-    network = Network.parse(diagnosis(80, 60))
+    network = Network.parse(diagnosis(60, 44))
     with pytest.raises(TooHardError, match="--method auto"):
         network.query(method="exact")
     result = network.query(tolerance=0.2)

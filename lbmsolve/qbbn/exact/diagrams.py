@@ -6,6 +6,7 @@ world at once (Vlasselaer et al. 2015).
 
 import heapq
 import math
+import time
 from collections.abc import Collection
 
 import numpy as np
@@ -23,12 +24,11 @@ from lbmsolve.qbbn.gates import (
 from lbmsolve.qbbn.limits import MAX_TABLE_BYTES, Budget, TooHardError
 from lbmsolve.qbbn.rewrite import expand_weights, unused_numbers
 from lbmsolve.qbbn.simplify import ImpossibleError
+from lbmsolve.support.loading import LOADING
 
 _MAX_FRONTIER = 18
 _BYTES_PER_NODE = 48
-_SECONDS_PER_STEP = 1e-7
 _STEPS_PER_SLICE = 1 << 20
-_STEPS_PER_CALL = 30
 
 
 def solve(gates: Gates, asked: Collection[int], seconds: float, budget: Budget) -> Posterior:
@@ -118,6 +118,10 @@ def _grow(linked: dict[int, set[int]], start: int) -> tuple[float, list[int]] | 
     return cost, list(order)
 
 
+def _working_clock() -> float:
+    return time.monotonic() - LOADING.seconds()
+
+
 class _Diagrams:
     """A growing store of diagrams. Nodes 2, 3, ... are the variables themselves."""
 
@@ -125,13 +129,13 @@ class _Diagrams:
         from lbmsolve.qbbn.exact import diagram_kernels
 
         self.kernels, self.budget = diagram_kernels, budget
-        self.steps = seconds / _SECONDS_PER_STEP
         nodes = [(levels, 0, 0), (levels, 1, 1), *((level, 0, 1) for level in range(levels))]
         empty = np.zeros((0, 4), np.int32)
         stack, counts = np.zeros((levels + 2, 4), np.int64), np.array([len(nodes), 0])
         self.store = diagram_kernels.Store(
             np.array(nodes, np.int32), empty[:, 0], empty, stack, counts
         )
+        self.end = _working_clock() + seconds
         self._grow()
 
     def _grow(self) -> None:
@@ -149,8 +153,7 @@ class _Diagrams:
         counts, allowed = self.store.counts, _STEPS_PER_SLICE
         while True:
             self.budget.check()
-            counts[1] += _STEPS_PER_CALL
-            if counts[1] > self.steps:
+            if _working_clock() > self.end:
                 raise TooHardError("its decision diagrams would take too long")
             # The memo keeps most of what an interrupted attempt had done.
             result = self.kernels.combine(self.store, operation, a, b, counts[1] + allowed)

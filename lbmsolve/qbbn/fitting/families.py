@@ -170,6 +170,14 @@ class Parameters:
         rates = (math.log(SMALLEST_RATE), math.log(_LARGEST))
         bounds = [(-_LARGEST, _LARGEST) if weight else rates for weight in self.is_weight]
         point = np.where(self.is_weight, start, np.log(np.abs(start).clip(SMALLEST_RATE)))
-        options = {"ftol": 1e-14, "gtol": 1e-7, "maxiter": 1000, "maxcor": 30}
-        found = minimize(cost, point, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+        # The first step is as long as the gradient, which grows with the data: scale it to 1.
+        scale = max(1.0, float(np.abs(cost(point)[1]).max()))
+        found = minimize(
+            lambda point: tuple(part / scale for part in cost(point)),
+            point,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=bounds,
+            options={"ftol": 1e-15, "gtol": 1e-7 / scale, "maxiter": 1000, "maxcor": 30},
+        )
         return natural(found.x)

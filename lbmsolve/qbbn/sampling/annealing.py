@@ -2,7 +2,7 @@
 
 A population starts from a prior in which no cause is rare. First a penalty drives out the states
 that the evidence forbids; then the true priors and likelihoods are phased in. Reweighting gives
-each explanation its share even where no chain could cross between them. Groups that share nothing
+each explanation its share even where no chain could cross between them. Runs that share nothing
 but the schedule give the error bar.
 """
 
@@ -19,12 +19,16 @@ from lbmsolve.qbbn.sampling.forward import half_widths
 from lbmsolve.qbbn.sampling.wiring import Wiring, cause_odds, wire
 from lbmsolve.support.arrays import Array
 
-_GROUPS = 16
-# Student's t at 97.5%, by degrees of freedom.
-_STUDENT = (12.71, 4.3, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23, 2.2, 2.18, 2.16, 2.14, 2.13)
+_RUNS_PER_SIZE = 16
+_FEWEST_RUNS = 4
+_SWEEPS_TO_FORGET = 30
+# Student's t at 97.5%, for 1, 2, ... degrees of freedom.
+_STUDENT = (12.71, 4.3, 3.18, 2.78, 2.57, 2.45, 2.36)
 _KEPT_PER_STAGE = 0.8
 _MAX_PENALTY = 30.0
-_FEW_CAUSES = 600
+# Work is counted in premises and causes.
+_SMALL_WORK = 1500
+_FIRST_RUN_WORK = 1_000_000
 _RULES_PER_SLICE = 2_000_000
 _MAX_STATE_BYTES = 1 << 27
 # Ranges that the starting log-odds are held to, tried in turn until the evidence is met.
@@ -140,59 +144,80 @@ def _runs(
     """Independent populations, growing in size: hits, chains, sweeps counted and log evidence."""
     wiring, cause_rules = wire(circuit)
     odds = cause_odds(circuit.on, circuit.off, cause_rules)
-    size = int(np.clip(60_000 // (len(odds) + 1), 8, 256))
-    starts = _STARTS[1:] + _STARTS[:1] if len(odds) <= _FEW_CAUSES else _STARTS
-    for low, high in starts:
+    work = len(wiring.uses) + len(odds)
+    for low, high in _STARTS[1:] + _STARTS[:1] if work <= _SMALL_WORK else _STARTS:
         start = odds.clip(low, high)
-        if stages := _Population(wiring, odds, start, max(size, 24), rng, budget).plan():
+        scouts = int(np.clip(100_000 // (work + 1), 24, 256))
+        if stages := _Population(wiring, odds, start, scouts, rng, budget).plan():
             break
     else:
         raise TooHardError("sampling found no world that agrees with the evidence")
+    # A log-linear proposition was given an even prior on top of its likelihood.
+    excess = math.log(2) * np.count_nonzero(cause_rules < 0)
+    size = int(np.clip(_FIRST_RUN_WORK // ((work + 1) * len(stages)), 4, 256))
     # Large networks afford few chains, so these run for longer.
-    sweeps = len(stages) * (1 if len(odds) <= _FEW_CAUSES else 6) + 4
+    sweeps = len(stages) * (1 if size > 16 else 8) + 4
     while True:
-        for _ in range(_GROUPS):
+        for _ in range(_RUNS_PER_SIZE):
             population = _Population(wiring, odds, start, size, rng, budget)
             hits = np.zeros(len(circuit.bias), np.int64)
-            if all(population.enter(stage, 2 if size > 16 else 1) for stage in stages):
+            if all(population.enter(stage, 2) for stage in stages):
                 population.move(sweeps, hits)
-                yield hits, size, sweeps, population.log_evidence
+                yield hits, size, sweeps, population.log_evidence + excess
             else:
                 yield hits, size, 0, -math.inf
         size = max(size, min(2 * size, _MAX_STATE_BYTES // (4 * len(odds) + 1)))
+
+
+class _Tally:
+    """Running sums over independent runs, each weighted by how many states it counted."""
+
+    def __init__(self, asked: int) -> None:
+        self.hits, self.squares, self.products = np.zeros((3, asked))
+        self.counts: list[float] = []
+        self.chains, self.log_total = 0, -math.inf
+
+    def add(self, hits: Array, size: int, sweeps: int, log_evidence: float) -> None:
+        self.chains += size
+        self.log_total = float(np.logaddexp(self.log_total, log_evidence + math.log(size)))
+        if sweeps:
+            self.counts.append(float(size * sweeps))
+            self.hits += hits
+            self.squares += hits**2
+            self.products += hits * self.counts[-1]
+
+    def summary(self) -> tuple[Array, Array, float]:
+        counts = np.array(self.counts)
+        total, squares = counts.sum(), counts @ counts
+        means = self.hits / total
+        errors = np.maximum(means, 1 - means)
+        if len(counts) > 1:
+            freedom = max(1, round(squares**2 / (counts**4).sum()) - 1)
+            scatter = self.squares - 2 * means * self.products + means**2 * squares
+            spread = np.sqrt(scatter.clip(0) * (freedom + 1) / freedom) / total
+            student = _STUDENT[freedom - 1] if freedom <= len(_STUDENT) else 1.96 + 2.8 / freedom
+            # Runs that all missed a rare event agree, but have not shown that it cannot happen.
+            unseen = (means % 1 == 0) * 3 / max(self.chains, total / _SWEEPS_TO_FORGET)
+            floor = np.maximum(half_widths(means, total), unseen)
+            errors = np.minimum(errors, np.maximum(student * spread, floor))
+        return means, errors, self.log_total - math.log(self.chains)
 
 
 def estimate(
     circuit: Circuit, asked: Array, tolerance: float, rng: np.random.Generator, budget: Budget
 ) -> tuple[Array, Array, float]:
     """Probabilities, half-widths and log evidence."""
-    hits, counts = np.zeros((_GROUPS, len(asked))), np.zeros(_GROUPS)
-    log_total, chains = -math.inf, 0
-
-    def summary() -> tuple[Array, Array, float]:
-        filled = counts > 0
-        means = hits.sum(axis=0) / counts.sum()
-        errors = np.maximum(means, 1 - means)
-        if (groups := int(filled.sum())) > 1:
-            residuals = (hits[filled] - counts[filled, None] * means) / counts[filled].mean()
-            spread = _STUDENT[groups - 2] * residuals.std(axis=0, ddof=1) / math.sqrt(groups)
-            # Groups that all missed a rare event agree, but have not shown that it cannot happen.
-            floor = np.maximum(half_widths(means, counts.sum()), (means % 1 == 0) * 3 / chains)
-            errors = np.minimum(errors, np.maximum(spread, floor))
-        return means, errors, log_total - math.log(chains)
-
+    tally = _Tally(len(asked))
     try:
-        for number, (found, size, sweeps, log_evidence) in enumerate(_runs(circuit, rng, budget)):
-            hits[number % _GROUPS] += found[asked]
-            counts[number % _GROUPS] += size * sweeps
-            log_total = float(np.logaddexp(log_total, log_evidence + math.log(size)))
-            chains += size
-            if np.count_nonzero(counts) >= _GROUPS // 4 and budget.left() <= 0:
+        for hits, *run in _runs(circuit, rng, budget):
+            tally.add(hits[asked].astype(float), *run)
+            runs = len(tally.counts)
+            if runs >= _FEWEST_RUNS and budget.left() <= 0:
                 break
-            ends_round = (number + 1) % _GROUPS == 0 and counts.all()
-            if ends_round and summary()[1].max(initial=0) <= tolerance:
+            due = runs >= _RUNS_PER_SIZE and runs % 8 == 0
+            if due and tally.summary()[1].max(initial=0) <= tolerance:
                 break
     except OutOfTimeError:
-        if not counts.any():
+        if not tally.counts:
             raise
-    return summary()
+    return tally.summary()

@@ -11,6 +11,7 @@ from lbmsolve.qbbn.sampling.forward_kernels import draw
 from lbmsolve.support.arrays import Array
 
 _Z = 1.96
+_FEWEST_WORLDS = 10_000
 _RULES_PER_BATCH = 300_000
 # A chain's step costs about as much as this many forward worlds.
 _WORLDS_PER_STEP = 150
@@ -40,7 +41,7 @@ def estimate(
 ) -> tuple[Array, Array, float] | None:
     """Probabilities, half-widths and log evidence; None if the evidence is too rare for this."""
     hits, kept_count, drawn = np.zeros(len(asked)), 0, 0
-    needed = (_Z / tolerance) ** 2 / 4
+    needed = max((_Z / tolerance) ** 2 / 4, _FEWEST_WORLDS)
     for worlds, kept in batches(circuit, rng):
         hits += np.bitwise_count(worlds[:, asked] & kept[:, None]).sum(axis=0)
         kept_count += int(np.bitwise_count(kept).sum())
