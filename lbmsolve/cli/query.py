@@ -1,11 +1,13 @@
 """`lbmsolve query`"""
 
+import gc
+import io
 import math
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -30,7 +32,7 @@ app = typer.Typer(add_completion=False)
 
 
 @app.command(
-    epilog="Example: lbmsolve query dating.qbbn --observe '~lonely(subj: jack2)' --explain"
+    epilog="Example: lbmsolve query dating.qbbn --observe '~lonely(subj: jack1)' --explain"
 )
 def query(
     rules: Annotated[
@@ -68,13 +70,19 @@ def query(
 ) -> None:
     """Give the probabilities of a rule file's queries, given its observations."""
     stop = stop_on_signals()
+    # A large network is millions of tuples and no garbage.
+    gc.disable()
     if plot is not None:
         from lbmsolve.plots.canvas import picture_format
 
         picture_format(plot)
 
+    # Kept to the end, because freeing a large one would delay the answer.
+    networks: list[Network] = []
+
     def work() -> QueryResult:
-        return Network.read(rules).query(
+        networks.append(Network.read(rules))
+        return networks[0].query(
             queries or (),
             observe or (),
             method=method,
@@ -94,6 +102,7 @@ def query(
     if as_json:
         print_json(_json_fields(result))
     else:
+        cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="replace")
         sys.stdout.writelines(f"{line}\n" for line in _lines(result))
     sys.stdout.flush()
     if plot is not None and result.graph:
@@ -128,6 +137,8 @@ def _in_time(work: Callable[[], QueryResult], stop: threading.Event, limit: floa
         print(f"\r{'':32}\r", end="", file=sys.stderr, flush=True)
     if not outcome.done():
         finish_compiling_in_background()
+        if LOADING.running:
+            warn("this run was spent compiling; 'lbmsolve warm' does that once and for all")
         raise OutOfTimeError
     return outcome.result()
 
@@ -214,6 +225,8 @@ def _drawn(branches: list[Branch], indent: str = "") -> Iterator[str]:
 def _world_lines(world: World) -> Iterator[str]:
     standing = "proven best" if world.proven else "best found, not proven"
     yield f"\nmost probable world ({standing}), log probability {world.log_probability:.6g}"
-    causes: list[Branch] = [(f"line {n}: {p:g}: {rule}", []) for n, rule, p in world.causes]
+    causes: list[Branch] = [
+        (f"line {n}: {p:g}: {rule}", []) for n, rule, p, holds in world.causes if holds
+    ]
     true: list[Branch] = [(name, []) for name, value in world.values.items() if value]
-    yield from _drawn([("causes that fire", causes), ("true; the rest is false", true)])
+    yield from _drawn([("causes that take effect", causes), ("true; the rest is false", true)])

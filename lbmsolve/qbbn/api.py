@@ -19,7 +19,7 @@ from lbmsolve.qbbn.limits import Budget, OutOfTimeError, TooHardError, collector
 from lbmsolve.qbbn.program import Program, Statement
 from lbmsolve.qbbn.question import Question, Request
 from lbmsolve.qbbn.reader import parse_program, read_program
-from lbmsolve.qbbn.results import Answer, QueryResult
+from lbmsolve.qbbn.results import Answer, Explanation, QueryResult
 from lbmsolve.qbbn.simplify import ImpossibleError
 from lbmsolve.qbbn.worlds import Worlds, parse_worlds, simulate
 from lbmsolve.support.errors import InputError, UsageError
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 # Without a time limit, estimates stop improving after this long.
 DEFAULT_SECONDS = 15.0
+# The rest of a time limit is for gathering the answers.
+_PLANNED_SHARE = 0.95
 
 
 class Network:
@@ -81,7 +83,7 @@ class Network:
         if not asked and not seen:
             raise InputError(program.source, None, "nothing to answer: add a query, or --query")
         limit = math.inf if time_limit is None else time_limit
-        planned = DEFAULT_SECONDS if time_limit is None else limit
+        planned = DEFAULT_SECONDS if time_limit is None else _PLANNED_SHARE * limit
         budget = Budget(started + limit, started + planned, stop or threading.Event())
         question = Question(self._grounding, Method(method), seed, tolerance)
         question.pose(asked, seen, budget)
@@ -164,7 +166,8 @@ def _answer(
     if not found.converged:
         warnings.append("belief propagation did not converge")
 
-    world, drawn, explanations = None, None, {}
+    world, drawn = None, None
+    explanations: dict[tuple[int, ...], Explanation] = {}
     if mpe:
         from lbmsolve.qbbn.mpe import most_probable
 

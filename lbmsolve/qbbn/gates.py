@@ -5,7 +5,7 @@ both outcomes, so that neither a rare event nor its complement is rounded away.
 """
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, KeysView, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -172,8 +172,8 @@ def ancestry(
     return order
 
 
-def closure(rules: Iterable[tuple[int, Collection[int]]]) -> set[int]:
-    """All that follows from these (conclusion, premises) pairs."""
+def closure(rules: Iterable[tuple[int, Collection[int]]]) -> KeysView[int]:
+    """All that follows from these (conclusion, premises) pairs, in the order derived."""
     heads, missing, ready = [], [], []
     waiting: dict[int, list[int]] = {}
     for number, (head, premises) in enumerate(rules):
@@ -183,15 +183,15 @@ def closure(rules: Iterable[tuple[int, Collection[int]]]) -> set[int]:
             waiting.setdefault(premise, []).append(number)
         if not premises:
             ready.append(head)
-    derived: set[int] = set()
+    derived: dict[int, None] = {}
     for head in ready:
         if head not in derived:
-            derived.add(head)
+            derived[head] = None
             for number in waiting.get(head, ()):
                 missing[number] -= 1
                 if not missing[number]:
                     ready.append(heads[number])
-    return derived
+    return derived.keys()
 
 
 def neighbours(gates: Gates) -> dict[int, list[int]]:

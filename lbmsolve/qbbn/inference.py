@@ -97,30 +97,56 @@ def _sample(
 ) -> list[Posterior]:
     if not parts:
         return []
+    parts, rng = sorted(parts, key=size), np.random.default_rng(seed)
+    # Every part gets a rough estimate first, so that there is an answer whenever the run ends.
+    found = [_sample_part(part, asked, rng, tolerance, budget.share(0)) for part in parts[1:]]
+    remaining = sum(map(size, parts))
+    try:
+        for position, part in enumerate(parts):
+            share = budget.share(size(part) / remaining)
+            better = _sample_part(part, asked, rng, tolerance, share)
+            remaining -= size(part)
+            if position == 0:
+                found.insert(0, better)
+            else:
+                found[position] = min(better, found[position], key=_widest_bar)
+            if budget.left() <= 0:
+                break
+    except OutOfTimeError:
+        if len(found) < len(parts):
+            raise
+    return found
+
+
+def _widest_bar(part: Posterior) -> float:
+    return max([error or 0.0 for error in part.errors.values()], default=0.0)
+
+
+def _sample_part(
+    part: Gates,
+    asked: Collection[int],
+    rng: "np.random.Generator",
+    tolerance: float,
+    budget: Budget,
+) -> Posterior:
     from lbmsolve.qbbn.sampling import annealing, forward
     from lbmsolve.qbbn.sampling.circuit import flatten
 
-    rng, found = np.random.default_rng(seed), []
-    remaining = sum(map(size, parts))
-    for part in sorted(parts, key=size):
-        circuit, nodes = flatten(part)
-        places = np.array([i for i, node in enumerate(nodes) if node in asked], np.int64)
-        job = (circuit, places, tolerance, rng, budget.share(size(part) / remaining))
-        remaining -= size(part)
-        try:
-            means, errors, log_evidence = forward.estimate(*job) or annealing.estimate(*job)
-        except TooHardError:
-            # Either the evidence is impossible, or only an exact method can find its worlds.
-            solved, unsolved = choice.solve(part, asked, budget)
-            if unsolved:
-                raise
-            found += solved
-            continue
-        names = [nodes[place] for place in places]
-        probabilities = dict(zip(names, means.tolist(), strict=True))
-        widths = dict(zip(names, errors.tolist(), strict=True))
-        found.append(Posterior(probabilities, log_evidence, "sample", widths))
-    return found
+    circuit, nodes = flatten(part)
+    places = np.array([i for i, node in enumerate(nodes) if node in asked], np.int64)
+    job = (circuit, places, tolerance, rng, budget)
+    try:
+        means, errors, log_evidence = forward.estimate(*job) or annealing.estimate(*job)
+    except TooHardError:
+        # Either the evidence is impossible, or only an exact method can find its worlds.
+        solved, unsolved = choice.solve(part, asked, budget)
+        if unsolved:
+            raise
+        return solved[-1]
+    names = [nodes[place] for place in places]
+    probabilities = dict(zip(names, means.tolist(), strict=True))
+    widths = dict(zip(names, errors.tolist(), strict=True))
+    return Posterior(probabilities, log_evidence, "sample", widths)
 
 
 def conflict(network: Network, evidence: list[int], budget: Budget) -> list[int]:

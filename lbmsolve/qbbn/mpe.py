@@ -6,10 +6,20 @@ so whenever an answer has such a cycle, its loop formula (Lin and Zhao 2004) is 
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from itertools import count
 
-from lbmsolve.qbbn.gates import NEVER, Gate, Gates, Rule, ancestry, closure, prior, variable
+from lbmsolve.qbbn.gates import (
+    NEVER,
+    Gate,
+    Gates,
+    Rule,
+    ancestry,
+    closure,
+    parents,
+    prior,
+    variable,
+)
 from lbmsolve.qbbn.limits import Budget, OutOfTimeError
 from lbmsolve.qbbn.question import Question
 from lbmsolve.qbbn.results import Cause, World
@@ -20,40 +30,43 @@ from lbmsolve.solve.result import Status
 
 # Costs are whole numbers of this many parts of a nat.
 _SCALE = 1e9
-_SHORTEST_SEARCH = 1.0
+_SHORTEST_SEARCH = 0.5
+_RULES_IN_EARLY_LOOP = 100
 
 
 def most_probable(question: Question, budget: Budget) -> World:
     roots = [variable(lit) for query in (*question.queries, question.evidence) for lit in query]
     encoding = _Encoding(question, roots)
     best: World | None = None
-    while best is None or budget.left() > 0:
+    for attempt in count():
+        if best and (best.proven or budget.left() < _SHORTEST_SEARCH / 2):
+            break
+        # Loop formulas may take many rounds, so the second makes sure of some answer.
+        one_way = encoding.one_way_support() if attempt == 1 else []
         if best is None:
             budget.check()
-        # With cycles, an answer may turn out to be unfounded, so time is kept for further tries.
-        share = 0.25 if encoding.order.cycles and best is None else 1.0
+        share = 0.25 if encoding.order.cycles else 1.0
         result = maxsat(
-            encoding.clauses,
-            weights=encoding.weights,
+            encoding.clauses + one_way,
+            weights=encoding.weights + [None] * len(one_way),
             time_limit=budget.seconds(share, at_least=_SHORTEST_SEARCH),
             seed=question.seed,
             stop=budget.stop,
         )
-        if result.status is Status.UNSATISFIABLE:
+        if result.status is Status.UNSATISFIABLE and not one_way:
             raise ImpossibleError
         if result.values is None:
-            if budget.left() <= 0 and best is None:
+            if best is None and budget.left() <= 0:
                 raise OutOfTimeError
             continue
         chosen = [False, *result.values.tolist()]
-        chosen += [False] * (encoding.variables + 1 - len(chosen))
         values = encoding.consequences(chosen)
         if all(values[variable(literal)] == (literal >= 0) for literal in question.evidence):
-            world = encoding.world(chosen, values, result.status is Status.OPTIMUM_FOUND)
+            optimal = result.status is Status.OPTIMUM_FOUND and not one_way
+            world = encoding.world(chosen, values, optimal)
             if world.proven or best is None or world.log_probability > best.log_probability:
                 best = world
-        if (best and best.proven) or not encoding.forbid_unfounded(chosen):
-            break
+        encoding.forbid_unfounded(chosen)
     assert best is not None
     return best
 
@@ -84,6 +97,12 @@ class _Encoding:
                 self._noisy_or(helper, defined)
         for literal in question.evidence:
             self._add([self._literal(literal)])
+        # The shortest loops are the cheapest to abuse, so they are ruled out from the start.
+        links = {(node, other) for node in self.order.cycles for other in parents(self.gates[node])}
+        for node, other in sorted(links):
+            few = len(self.gates[node].rules) + len(self.gates[other].rules) <= _RULES_IN_EARLY_LOOP
+            if few and node <= other and (other, node) in links:
+                self._require_outside_support([node, other])
 
     def _new(self) -> int:
         self.variables += 1
@@ -123,7 +142,9 @@ class _Encoding:
             if rule.off == NEVER or chosen[self.causes.get((node, i), 0)]:
                 yield rule
 
-    def _founded(self, members: list[int], chosen: list[bool], values: dict[int, bool]) -> set[int]:
+    def _founded(
+        self, members: list[int], chosen: list[bool], values: dict[int, bool]
+    ) -> Collection[int]:
         """The members of a cycle that follow, given the values of all that is outside it."""
         inside = set(members)
         return closure(
@@ -145,8 +166,8 @@ class _Encoding:
                 values |= {member: member in founded for member in self.order.cycles[node]}
         return values
 
-    def forbid_unfounded(self, chosen: list[bool]) -> bool:
-        """Require outside support for each loop that held itself up. False if there is none."""
+    def forbid_unfounded(self, chosen: list[bool]) -> None:
+        """Require outside support for each loop that held itself up."""
         claimed = {node: chosen[self.number[node]] for node in self.gates}
         unfounded: set[int] = set()
         for node, members in self.order.cycles.items():
@@ -163,21 +184,40 @@ class _Encoding:
             )
             for node in sorted(unfounded)
         }
-        loops = [
-            members for node, members in ancestry(among, among).cycles.items() if node == members[0]
+        for node, members in ancestry(among, among).cycles.items():
+            if node == members[0]:
+                self._require_outside_support(members)
+
+    def _supports(self, node: int, barred: Callable[[int], bool]) -> list[int]:
+        return [
+            self.active[node, i]
+            for i, rule in enumerate(self.gates[node].rules)
+            if (node, i) in self.active and not any(map(barred, rule.body))
         ]
-        for members in loops:
-            inside = set(members)
-            outside = [
-                self.active[node, i]
-                for node in members
-                for i, rule in enumerate(self.gates[node].rules)
-                if (node, i) in self.active and inside.isdisjoint(rule.body)
-            ]
-            self._add([-(supported := self._new()), *outside])
-            for node in members:
-                self._add([-self.number[node], supported])
-        return bool(loops)
+
+    def _require_outside_support(self, members: list[int]) -> None:
+        inside, supported = set(members).__contains__, self._new()
+        self._add(
+            [-supported, *(each for node in members for each in self._supports(node, inside))]
+        )
+        for node in members:
+            self._add([-self.number[node], supported])
+
+    def one_way_support(self) -> list[list[int]]:
+        """Clauses that allow support in one order only: no loops, but not every world either."""
+        cycles, evidence = self.order.cycles, self.question.evidence
+        derived = closure(
+            (node, [literal for literal in rule.body if cycles.get(literal) is members])
+            for node, members in cycles.items()
+            if ~node not in evidence
+            for rule in self.gates[node].rules
+        )
+        rank = dict.fromkeys(cycles, len(cycles)) | {node: i for i, node in enumerate(derived)}
+
+        def later(node: int) -> Callable[[int], bool]:
+            return lambda other: cycles.get(other) is cycles[node] and rank[other] >= rank[node]
+
+        return [[-self.number[node], *self._supports(node, later(node))] for node in cycles]
 
     def world(self, chosen: list[bool], values: dict[int, bool], optimal: bool) -> World:
         """It is proven if it is as likely as an optimum of the clauses, which allow more."""
@@ -189,7 +229,8 @@ class _Encoding:
             if chosen[cause]:
                 text = f"{name(rule.body)} -> {name([node])}".removeprefix(" -> ")
                 line = program.statements[rule.statement].line
-                causes.append(Cause(line, text, float(f"{math.exp(rule.on):.12g}")))
+                probability = float(f"{math.exp(rule.on):.12g}")
+                causes.append(Cause(line, text, probability, _holds(rule.body, values)))
         claimed = {node: chosen[self.number[node]] for node in self.gates}
         actual, bound = self._weighted_terms(values), self._weighted_terms(claimed)
         named = {name([node]): value for node, value in values.items()}

@@ -122,7 +122,7 @@ class Program:
         """A query or an observation that comes from outside the rule file."""
         try:
             found = list(statements("query " + " ".join(text.splitlines()), source))
-            if found[0][1].kind != "query":
+            if found[0][1].kind != "query" or not found[0][1].atoms:
                 raise ProblemError("expected an atom")
             request = self.statement(0, *found[0][1:])
             self.check(request)

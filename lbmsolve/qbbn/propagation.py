@@ -186,7 +186,7 @@ def propagate(gates: Gates, is_forest: bool, budget: Budget) -> Posterior:
         for part in parts:
             if is_forest or not swept:
                 budget.check()
-            elif budget.expired():
+            elif budget.expired() or (swept > 2 and budget.left() <= 0):
                 return math.inf
             change = max(change, kernels.update(graph, part, damping, tolerance, scratch))
         return change

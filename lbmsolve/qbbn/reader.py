@@ -22,12 +22,13 @@ def read_program(path: FilePath) -> Program:
 @collector_paused()
 def parse_program(text: str, source: str = "<rules>", folder: FilePath = ".") -> Program:
     program = Program(source, text, Path(folder))
-    loads = []
+    loads: list[tuple[int, int, str, str]] = []
     line = 0
     try:
         for line, form, words in statements(text, source):
             if form.kind == "load":
-                loads.append((line, len(program.predicates), *(words[i] for i in form.names)))
+                name, file = (words[position] for position in form.names)
+                loads.append((line, len(program.predicates), name, file))
             else:
                 _add(program, line, form, words)
         # Headers are matched against the rules, so those come first.

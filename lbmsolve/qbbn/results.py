@@ -68,6 +68,8 @@ class Cause(NamedTuple):
     line: int
     rule: str
     probability: float
+    # A likely cause fires even where its premises fail, but then to no effect.
+    premises_hold: bool
 
 
 class World(NamedTuple):

@@ -127,7 +127,7 @@ class _Propagation:
         rules = [(node, rule) for node in members for rule in self._reduce(node, unfounded).rules]
         certain = closure((node, rule.body) for node, rule in rules if rule.off == NEVER)
         possible = closure((node, inside.intersection(rule.body)) for node, rule in rules)
-        settled = certain | (inside - possible)
+        settled = inside.difference(possible).union(certain)
         for node in settled:
             self._settle(node, node in certain)
         unfounded -= settled

@@ -4,10 +4,11 @@ import math
 import time
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 
 from lbmsolve.qbbn.exact import diagrams, findings, junction
 from lbmsolve.qbbn.gates import NEVER, Gates, Posterior, ancestry, components, prior, size
-from lbmsolve.qbbn.limits import Budget, TooHardError
+from lbmsolve.qbbn.limits import Budget, OutOfTimeError, TooHardError
 from lbmsolve.qbbn.rewrite import unroll_small_cycles
 from lbmsolve.qbbn.simplify import ImpossibleError, simplify
 
@@ -17,6 +18,7 @@ _FEW_GATES = 12
 # Whether a diagram will be small is found only by building it, so it gets little of the time.
 _DIAGRAM_SHARE = 0.3
 _QUICK_SECONDS = 0.3
+_BEFORE_SAMPLING = 0.8
 
 
 def solve(
@@ -45,13 +47,21 @@ def solve(
         solved.append(propagate(trees, True, budget))
     if tiny:
         solved.append(junction.solve(tiny, asked, math.inf, budget))
+    # Some time is held back, so that a part that overruns can still be sampled.
+    held = replace(
+        budget, deadline=time.monotonic() + (budget.deadline - time.monotonic()) * _BEFORE_SAMPLING
+    )
     for done, part in enumerate(sorted(others, key=size)):
         try:
+            held.check()
             solved.append(
-                _solve_part(part, asked, budget.share(max(0.5, 1 / (len(others) - done))))
+                _solve_part(part, asked, held.share(1 if done + 1 == len(others) else 0.5))
             )
         except TooHardError as reason:
             unsolved.append((part, reason))
+        except OutOfTimeError:
+            budget.check()
+            unsolved.append((part, TooHardError("it would overrun the time limit")))
     return [lone, *solved], unsolved
 
 

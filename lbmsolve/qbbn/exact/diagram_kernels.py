@@ -47,12 +47,7 @@ def _slot(nodes: Array, unique: Array, level: int, low: int, high: int) -> int:
 def index(store: Store) -> None:
     nodes, unique = store.nodes, store.unique
     for node in range(2, store.counts[0]):
-        level, low, high = (
-            np.int64(nodes[node, 0]),
-            np.int64(nodes[node, 1]),
-            np.int64(nodes[node, 2]),
-        )
-        unique[_slot(nodes, unique, level, low, high)] = node
+        unique[_slot(nodes, unique, nodes[node, 0], nodes[node, 1], nodes[node, 2])] = node
 
 
 @inlined

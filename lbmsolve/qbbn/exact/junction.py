@@ -84,11 +84,7 @@ class _Arithmetic:
     zero = 0.0
 
     def __init__(self, cases: int, compiled: bool) -> None:
-        self.cases, self.kernels = cases, None
-        if compiled:
-            from lbmsolve.qbbn.exact import table_kernels
-
-            self.kernels = table_kernels
+        self.cases, self.compiled = cases, compiled
 
     def from_log(self, table: Array) -> Array:
         plain: Array = np.exp(table)
@@ -99,8 +95,10 @@ class _Arithmetic:
         return logs
 
     def product(self, width: int, tables: list[Array]) -> Array:
-        if self.kernels and width >= _COMPILED_WIDTH:
-            return self.kernels.product(width, tables)
+        if self.compiled and width >= _COMPILED_WIDTH:
+            from lbmsolve.qbbn.exact.table_kernels import product
+
+            return product(width, tables)
         result = np.empty((2,) * width + (self.cases,))
         result[...] = tables[0] if tables else self.from_log(np.zeros(1))
         for table in tables[1:]:
@@ -108,8 +106,10 @@ class _Arithmetic:
         return result
 
     def onto(self, table: Array, shape: tuple[int, ...]) -> Array:
-        if self.kernels and len(shape) >= _COMPILED_WIDTH:
-            return self.kernels.sum_onto(table, shape)
+        if self.compiled and len(shape) >= _COMPILED_WIDTH:
+            from lbmsolve.qbbn.exact.table_kernels import sum_onto
+
+            return sum_onto(table, shape)
         return self.total(table, tuple([axis for axis, length in enumerate(shape) if length == 1]))
 
     def total(self, table: Array, axes: tuple[int, ...]) -> Array:

@@ -42,10 +42,11 @@ def eliminate(
         effort += steps + 100
         best = found or best
         # An order that stalls with most of its work to do will not be rescued by luck.
-        if best is None and (len(core) > 5 * MAX_WIDTH or effort > affordable / 400):
-            return None
-        if best and budget.left() <= 0:
+        hopeless = len(core) > 5 * MAX_WIDTH or effort > affordable / 400
+        if budget.left() <= 0 or (best is None and hopeless):
             break
+    if best is None:
+        return None
     entries = best.entries + sum(2 << len(around) for _, around in easy)
     return Elimination(easy + best.cliques, entries)
 

@@ -24,24 +24,22 @@ class Completion:
         unknowns: Parameters,
         gates: Gates,
         values: Array,
-        start: Array,
         rng: np.random.Generator,
     ) -> None:
         """`values` has a row for each proposition and a column for each world."""
         self.unknowns, self.gates, self.random = unknowns, gates, random_state(rng)
-        self._set(start)
+        self._set(np.where(unknowns.is_weight, 0.0, math.log(2)))
         worlds = values.shape[1]
         required = np.ascontiguousarray(values[self.sequence].T)
-        states = np.zeros((worlds, len(self.odds)), bool)
+        states = np.zeros((worlds, len(self.cause_rules)), np.bool_)
         broken = np.ones(worlds, np.int64)
         self.chains = Chains(states, required, np.zeros(worlds), broken, np.empty_like(required))
         # Each chain must first be brought to agree with its world, however rare that is.
-        self.odds = self.odds.clip(-1, 1)
         for attempt in range(_ATTEMPTS):
             rows = np.flatnonzero(broken)
             some = Chains(*(column[rows] for column in self.chains))
             for penalty in _PENALTIES:
-                self._run(some, penalty, 1 + attempt // 4, power=0.0)
+                self._run(some, Target(self.odds.clip(-1, 1), 0.0, penalty), 1 + attempt // 4)
             states[rows], broken[rows] = some.states, some.broken
             if not broken.any():
                 return
@@ -53,15 +51,15 @@ class Completion:
         }
         self.circuit, self.sequence = flatten(filled)
         self.wiring, self.cause_rules = wire(self.circuit)
-        self.odds = cause_odds(self.circuit.on, self.circuit.off, self.cause_rules)
+        self.odds: Array = cause_odds(self.circuit.on, self.circuit.off, self.cause_rules)
 
-    def _run(self, chains: Chains, penalty: float, sweeps: int, power: float = 1.0) -> None:
-        target, no_hits = Target(self.odds, power, penalty), np.zeros(0, np.int64)
+    def _run(self, chains: Chains, target: Target, sweeps: int) -> None:
+        no_hits = np.zeros(0, np.int64)
         run_chains(self.wiring, target, chains, sweeps, no_hits, self.random, Budget())
 
     def draw(self, parameters: Array) -> Families:
         self._set(parameters)
-        self._run(self.chains, math.inf, 3)
+        self._run(self.chains, Target(self.odds, 1.0, math.inf), 3)
         unknowns, worlds = self.unknowns, len(self.chains.states)
         values = dict(zip(self.sequence, np.ascontiguousarray(self.chains.values.T), strict=True))
         causes = {rule: i for i, rule in enumerate(self.cause_rules.tolist())}
@@ -82,6 +80,6 @@ class Completion:
                         len(fired) - fired.sum(),
                         fired.sum(),
                     )
-        for i, counts in enumerate(tallies):
-            parts.append(unknowns.families(Gate([]), {i: np.ones(1)}, np.zeros(1), counts[None]))
+        for i in np.flatnonzero(~unknowns.is_weight).tolist():
+            parts.append(unknowns.families(Gate([]), {i: np.ones(1)}, np.zeros(1), tallies[[i]]))
         return stacked(parts)

@@ -22,6 +22,7 @@ from lbmsolve.support.errors import InputError
 from lbmsolve.support.files import FilePath, atomic_write
 
 _EM_STEPS = 5
+_NEVER_SEEN = 1e-3
 _SAMPLED_WORK = 2e8
 # While sampled EM finds its way, a parameter that reached 0 or 1 could never come back.
 _OPEN_RATES = (1e-4, 6.0)
@@ -76,10 +77,10 @@ def fit(program: Program, worlds: Worlds, blame: Blame, seed: int) -> Fitted:
         try:
             step = Expectation(unknowns, gates, values)
         except TooHardError:
-            found, informed = _sampled_em(unknowns, gates, values, start, rng)
+            found, families = _sampled_em(unknowns, gates, values, start, rng)
             method, log_likelihood = "sampled EM", None
         else:
-            found, informed = _em(unknowns, step, start)
+            found, families = _em(unknowns, step, start), step.expect(start)[1]
             method, log_likelihood = (
                 "complete data" if step.is_complete else "EM",
                 step.expect(found)[0],
@@ -93,14 +94,25 @@ def fit(program: Program, worlds: Worlds, blame: Blame, seed: int) -> Fitted:
         ) from None
 
     parameters = []
-    for (number, position), value, known in zip(unknowns.index, found, informed, strict=True):
+    informed, trials = _informed(families, start), families.design.T @ families.counts.sum(axis=1)
+    for (number, position), i in unknowns.index.items():
         statement = program.statements[number]
-        kind = ("weight", "else")[position] if statement.log_linear else "probability"
-        value = value if statement.log_linear else round(-math.expm1(-value), 9)
-        rounded = float(f"{value:.6g}") if known else None
-        parameters.append(Parameter(statement.line, program.written(statement.line), kind, rounded))
+        if statement.log_linear:
+            kind, value = ("weight", "else")[position], float(f"{found[i]:.6g}")
+        else:
+            kind, value = "probability", _probability(found[i], trials[i])
+        written = program.written(statement.line)
+        parameters.append(Parameter(statement.line, written, kind, value if informed[i] else None))
     text = _filled_in(program.text, parameters)
     return Fitted(text, parameters, method, log_likelihood, len(worlds.values), program.folder)
+
+
+def _probability(rate: float, trials: float) -> float:
+    """Six digits, and 0 or 1 just where the other outcome is not expected even once."""
+    fires, fails = -math.expm1(-rate), math.exp(-rate)
+    if min(fires, fails) * max(trials, 1) < _NEVER_SEEN:
+        return float(fires > fails)
+    return float(f"{fires:.6g}") if fails > 1e-3 else round(1 - float(f"{fails:.3g}"), 15)
 
 
 def _by_proposition(grounding: Grounding, worlds: Worlds, blame: Blame) -> Array:
@@ -136,7 +148,7 @@ def _informed(families: Families, start: Array) -> Array:
     return informed
 
 
-def _em(unknowns: Parameters, step: Expectation, start: Array) -> tuple[Array, Array]:
+def _em(unknowns: Parameters, step: Expectation, start: Array) -> Array:
     def likelihood(parameters: Array) -> tuple[float, Array]:
         value, families = step.expect(parameters)
         return value, families.gradient(parameters)[1]
@@ -145,7 +157,7 @@ def _em(unknowns: Parameters, step: Expectation, start: Array) -> tuple[Array, A
     for _ in range(0 if step.is_complete else _EM_STEPS):
         found = _kept_open(unknowns, unknowns.maximise(step.expect(found)[1].gradient, found))
     # EM crawls near the top, but its expected counts also give the exact gradient.
-    return unknowns.maximise(likelihood, found), _informed(step.expect(start)[1], start)
+    return unknowns.maximise(likelihood, found)
 
 
 def _kept_open(unknowns: Parameters, parameters: Array) -> Array:
@@ -154,10 +166,10 @@ def _kept_open(unknowns: Parameters, parameters: Array) -> Array:
 
 def _sampled_em(
     unknowns: Parameters, gates: Gates, values: Array, start: Array, rng: np.random.Generator
-) -> tuple[Array, Array]:
+) -> tuple[Array, Families]:
     from lbmsolve.qbbn.fitting.completion import Completion
 
-    chains, found = Completion(unknowns, gates, values, start, rng), start
+    chains, found = Completion(unknowns, gates, values, rng), start
     steps = int(np.clip(_SAMPLED_WORK / (3 * size(gates) * values.shape[1]), 40, 200))
     draws = []
     for number in range(steps):
@@ -167,7 +179,7 @@ def _sampled_em(
         pooled = stacked(draws)
         best = unknowns.maximise(pooled.gradient, found)
         found = _kept_open(unknowns, best)
-    return best, _informed(pooled, start)
+    return best, pooled
 
 
 def _filled_in(text: str, parameters: list[Parameter]) -> str:
@@ -175,6 +187,6 @@ def _filled_in(text: str, parameters: list[Parameter]) -> str:
 
     def replacement(word: str) -> str:
         value = next(values) if word == "?" else None
-        return word if value is None else f"{value:.6g}"
+        return word if value is None else f"{value:.15g}"
 
     return "\n".join(WORD.sub(lambda m: replacement(m[0]), line) for line in text.split("\n"))

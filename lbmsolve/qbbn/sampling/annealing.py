@@ -209,8 +209,8 @@ def estimate(
     """Probabilities, half-widths and log evidence."""
     tally = _Tally(len(asked))
     try:
-        for hits, *run in _runs(circuit, rng, budget):
-            tally.add(hits[asked].astype(float), *run)
+        for hits, size, sweeps, log_evidence in _runs(circuit, rng, budget):
+            tally.add(hits[asked].astype(float), size, sweeps, log_evidence)
             runs = len(tally.counts)
             if runs >= _FEWEST_RUNS and budget.left() <= 0:
                 break

@@ -14,7 +14,7 @@ _Z = 1.96
 _FEWEST_WORLDS = 10_000
 _RULES_PER_BATCH = 300_000
 # A chain's step costs about as much as this many forward worlds.
-_WORLDS_PER_STEP = 150
+_WORLDS_PER_STEP = 70
 # Work, in rules drawn for a word of worlds, that is cheap whatever share of them is kept.
 _CHEAP_WORK = 1e8
 
