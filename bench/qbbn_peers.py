@@ -9,6 +9,7 @@ import multiprocessing
 import re
 import resource
 import time
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -132,8 +133,10 @@ def timed(prepare, text, limit):
         run = prepare(text)
         sender.send(run is not None)
         started = time.perf_counter()
-        answers = run() if run else None
-        sender.send((time.perf_counter() - started, answers))
+        # A peer that runs out of memory raises a plain Exception.
+        with suppress(Exception):
+            answers = run() if run else None
+            sender.send((time.perf_counter() - started, answers))
 
     process = multiprocessing.get_context("fork").Process(target=child)
     process.start()
@@ -154,6 +157,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, nargs="?", help="more .qbbn files to time")
     parser.add_argument("--only", nargs="+", default=["*"], help="patterns for the names")
     parser.add_argument("--limit", type=float, default=20)
+    parser.add_argument("--skip", choices=["problog", "agrum"], help="leave out one peer")
     options = parser.parse_args()
     sizes = [(15, 6, 3), (20, 8, 4), (30, 10, 5), (40, 12, 6), (50, 15, 8), (600, 100, 15)]
     texts = {"diagnosis-{}-{}-{}".format(*size): models.diagnosis(*size) for size in sizes}
@@ -167,7 +171,10 @@ def main() -> None:
     print("| Job | lbmsolve, s | ProbLog, s | pyAgrum, s | Largest gap |\n|---|---|---|---|---|")
     for name, (text, solvers) in jobs.items():
         if any(fnmatch(name, pattern) for pattern in options.only):
-            runs = [timed(solver, text, options.limit) for solver in solvers]
+            runs = [
+                "not run" if solver.__name__ == options.skip else timed(solver, text, options.limit)
+                for solver in solvers
+            ]
             answers = [run[1] for run in runs if not isinstance(run, str)]
             gap = f"{np.ptp(answers, axis=0).max():.0e}" if len(answers) > 1 else ""
             cells = [run if isinstance(run, str) else f"{run[0]:.3f}" for run in runs]

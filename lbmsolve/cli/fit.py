@@ -1,6 +1,8 @@
 """`lbmsolve fit`"""
 
-from typing import Annotated
+import io
+import sys
+from typing import Annotated, cast
 
 import typer
 
@@ -40,6 +42,7 @@ def fit(
             }
         )
         return
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="replace")
     for line, statement, kind, value in fitted.parameters:
         print(f"{kind:<11} {'?' if value is None else f'{value:.6g}':<11} line {line}: {statement}")
     score = "" if fitted.log_likelihood is None else f", log likelihood {fitted.log_likelihood:.2f}"

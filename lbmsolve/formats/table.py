@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -12,6 +13,7 @@ from lbmsolve.support.files import FilePath, display_name, read_blocks
 
 _SEPARATORS = ",;\t|"
 _ROWS_SEARCHED_FOR_HEADER = 30
+_NOT_UTF8 = "this is not UTF-8 text; save it as CSV UTF-8"
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,9 @@ class Table:
 
 
 def read_table(path: FilePath) -> Table:
-    source, text = display_name(path), "".join(read_blocks(path))
+    source, text = display_name(path), unicodedata.normalize("NFC", "".join(read_blocks(path)))
     if "\0" in text:
-        raise InputError(source, 1, "this is not UTF-8 text; save it as CSV UTF-8")
+        raise InputError(source, 1, _NOT_UTF8)
     try:
         separator, header_line = _layout(source, text)
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
@@ -54,6 +56,9 @@ def read_table(path: FilePath) -> Table:
                 raise table.error(number, f"{len(row)} cells, but the header has {len(named)}")
             if any(row[place].strip() for place in unnamed if place < len(row)):
                 raise table.error(number, "a cell in a column that the header does not name")
+    for number, row in enumerate(rows if "\ufffd" in text else ()):
+        if "\ufffd" in "".join(row):
+            raise table.error(number, _NOT_UTF8)
     table.columns.extend(list(map(str.strip, map(itemgetter(i), rows))) for i in named)
     return table
 

@@ -160,7 +160,7 @@ def _answer(
     if question.method is Method.EXACT:
         own = replace(own, goal=own.deadline)
     found = question.infer(question.queries.values(), own)
-    warnings = []
+    warnings = list(question.grounding.program.warnings)
     if found.method == "bp" and found.errors:
         warnings.append("belief propagation is approximate here, and has no error bar")
     if not found.converged:

@@ -57,6 +57,7 @@ class Program:
         self.source, self.text, self.folder = source, text, folder
         self.entities: dict[str, dict[str, None]] = {}
         self.statements: list[Statement] = []
+        self.warnings: list[str] = []
         self.queries: list[Statement] = []
         self.observations: list[Statement] = []
         # By predicate: its name and roles as first written, and what concludes it.

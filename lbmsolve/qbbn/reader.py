@@ -1,6 +1,7 @@
 """From the text of a `.qbbn` file, and the CSV files that it loads, to a checked program."""
 
 import math
+from collections.abc import Collection
 from decimal import Decimal
 from functools import lru_cache
 from itertools import chain
@@ -114,11 +115,15 @@ def _load(program: Program, line: int, mentioned: int, name: str, table: Table) 
         raise table.error(None, "the header must name each role once")
     if used and set(roles) not in map(set, used) and not _is_concluded(program, name):
         problem = f"the header names the roles ({', '.join(roles)}), but the rules use"
-        raise table.error(None, f"{problem} {quoted(name)}({', '.join(used[0])})")
+        hint = "the only other column allowed is 'probability'"
+        raise table.error(None, f"{problem} {quoted(name)}({', '.join(used[0])}); {hint}")
 
     for kind, cells in zip(declared, columns, strict=True):
         if kind:
             program.entities.setdefault(kind, {}).update(dict.fromkeys(cells))
+    for kind in dict.fromkeys(filter(None, declared)):
+        if twins := _case_twins(program.entities[kind]):
+            program.warnings.append(f"{table.source}: {twins} are different entities")
     signature = [
         frozenset([kind]) if kind else _column_types(program, table, role, cells)
         for role, kind, cells in zip(roles, declared, columns, strict=True)
@@ -130,6 +135,14 @@ def _load(program: Program, line: int, mentioned: int, name: str, table: Table) 
     loaded = Loaded(len(program.statements), facts, tuple(signature[i] for i in order))
     program.loaded.setdefault(predicate, []).append(loaded)
     program.statements.append(Statement(line, (predicate,)))
+
+
+def _case_twins(names: Collection[str]) -> str | None:
+    joined, seen = "".join(names), dict[str, str]()
+    for name in names if joined != joined.lower() else ():
+        if (other := seen.setdefault(name.lower(), name)) != name:
+            return f"{quoted(other)} and {quoted(name)}"
+    return None
 
 
 def _is_concluded(program: Program, name: str) -> bool:

@@ -5,6 +5,7 @@ sequence of token kinds once, and gives a `Form` that says which word plays whic
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -138,7 +139,7 @@ def statements(text: str, source: str) -> Iterator[tuple[int, Form, list[str]]]:
     kind_of = _Kinds().__getitem__
     words: list[str] = []
     first = depth = 0
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(unicodedata.normalize("NFC", text).split("\n"), 1):
         found = WORD.findall(line)
         if found and found[-1][0] == "#":
             found.pop()
@@ -177,7 +178,7 @@ def _complaint(words: list[str], error: UnexpectedToken) -> str:
         accepted = set(accepted).difference(word.upper() for word in _KEYWORDS)
     wanted = " or ".join(sorted(_EXPECTED.get(kind, f"'{kind.lower()}'") for kind in accepted))
     place = f" after '{' '.join(words[max(0, position - 4) : position])}'" if position else ""
-    message = f"expected {wanted}{place}, found " + (f"'{found}'" if found else _EXPECTED["$END"])
+    message = f"expected {wanted}{place}, found " + (repr(found) if found else _EXPECTED["$END"])
     if found == "|":
         return f"{message}; write one rule for each alternative"
     if found[:1].isdigit() and "NAME" in accepted:

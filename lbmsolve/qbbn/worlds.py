@@ -15,9 +15,8 @@ from lbmsolve.support.arrays import Array
 from lbmsolve.support.errors import InputError
 
 UNKNOWN = -1
-_CELLS = {"1": 1, "1.0": 1, "1,0": 1, "true": 1, "yes": 1}
-_CELLS |= {"0": 0, "0.0": 0, "0,0": 0, "false": 0, "no": 0}
-_CELLS |= dict.fromkeys(["", "?", "na", "n/a", "#n/a", "nan", "null"], UNKNOWN)
+_WORDS = {"true": 1, "yes": 1, "false": 0, "no": 0}
+_WORDS |= dict.fromkeys(["", "?", "na", "n/a", "#n/a", "nan", "null"], UNKNOWN)
 
 
 class Worlds(NamedTuple):
@@ -62,10 +61,19 @@ def simulate(grounding: Grounding, count: int, missing: float, seed: int) -> Ite
             return
 
 
+def _meaning(cell: str) -> int | None:
+    if cell.lower() in _WORDS:
+        return _WORDS[cell.lower()]
+    try:
+        return {0.0: 0, 1.0: 1}.get(float(cell.replace(",", ".")))
+    except ValueError:
+        return None
+
+
 def parse_worlds(table: Table) -> Worlds:
     values = np.empty((len(table.columns[0]), len(table.header)), np.int8, order="F")
     for position, cells in enumerate(table.columns):
-        meanings = {cell: _CELLS.get(cell.lower()) for cell in set(cells)}
+        meanings = {cell: _meaning(cell) for cell in set(cells)}
         if None in meanings.values():
             row = next(row for row, cell in enumerate(cells) if meanings[cell] is None)
             problem = f"expected 1, 0 or an empty cell, found '{cells[row][:40]}'"

@@ -110,7 +110,7 @@ def test_bad_worlds_name_their_line(table, line, message, tmp_path):
     "table",
     [
         "a,b,c\n1,,\n0,,\n,1,\n,,1\n0,,\n0,,\n",
-        "Survey\n\na;b;c\nTRUE;;\nfalse;NA;\n;1;\n;;yes\n0;;\n0.0;;\n",
+        "Survey\n\nA;B;C\nTRUE;;\nfalse;NA;\n;1;\n;;yes\n0;;\n0E+00;;\n",
     ],
 )
 def test_sparse_worlds_as_people_save_them(table, tmp_path):

@@ -187,6 +187,24 @@ def test_unobserved_findings_are_exact_one_at_a_time():
     assert together["f7"] == pytest.approx(alone["f7"])
 
 
+def test_shared_risk_factors_are_taken_case_by_case(monkeypatch):
+    risks = "\n0.3: cold\n0.5: cold -> damp\n0.1: cold -> d3\n0.2: damp -> d4\n0.1: ~damp -> d5"
+    network = Network.parse(diagnosis(16, 9) + risks + "\nquery damp")
+    whole = network.query()
+    monkeypatch.setattr(junction, "solve", refuse)
+    monkeypatch.setattr(diagrams, "solve", refuse)
+    expected = {answer.query: answer.probability for answer in whole.answers}
+    assert_exact(network.query(), math.exp(whole.log_evidence), expected)
+
+
+def test_a_dense_recursion_over_few_causes_is_exact():
+    ring = "\n".join(f"0.5: path(a: n{i}, b: n{(i + 1) % 8})" for i in range(8))
+    rules = f"""entity {", ".join(f"n{i}" for i in range(8))}: t\n{ring}
+        path(a: x, b: y) & path(a: y, b: z) -> path(a: x, b: z) for x: t, y: t, z: t"""
+    answers = Network.parse(rules).query("path(a: n0, b: x) for x: t", method="exact").answers
+    assert [a.probability for a in answers] == pytest.approx([0.5**k for k in (8, *range(1, 8))])
+
+
 def test_exact_refuses_what_auto_estimates():
     network = Network.parse(diagnosis(60, 44))
     with pytest.raises(TooHardError, match="--method auto"):

@@ -237,3 +237,13 @@ def test_one_grounding_answers_under_new_evidence():
         network.query("c")
     assert network.query(observe="~b", file_evidence=False)["a"] == 0
     assert network.query(file_evidence=False)["a"] == pytest.approx(0.3)
+
+
+def test_names_that_only_look_alike(tmp_path):
+    (tmp_path / "f.csv").write_text("who: person\nzoe\u0308\nann\nANN\n", "utf-8")
+    result = Network.parse('load p from "f.csv"', tmp_path).query("p(who: zo\u00eb)")
+    assert result.answers[0].probability == 1
+    assert "ann and ANN are different entities" in result.warnings[0]
+    (tmp_path / "f.csv").write_text("who: person\nann\nzo\u00eb\n", "cp1252")
+    with pytest.raises(InputError, match=r":3: this is not UTF-8"):
+        Network.parse('load p from "f.csv"', tmp_path)

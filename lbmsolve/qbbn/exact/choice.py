@@ -2,12 +2,25 @@
 
 import math
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
+from itertools import product
+from typing import TypeVar
 
 from lbmsolve.qbbn.exact import diagrams, findings, junction
-from lbmsolve.qbbn.gates import NEVER, Gates, Posterior, ancestry, components, prior, size
+from lbmsolve.qbbn.gates import (
+    Gates,
+    Posterior,
+    ancestry,
+    components,
+    log_add,
+    parents,
+    prior,
+    size,
+    variable,
+)
 from lbmsolve.qbbn.limits import Budget, OutOfTimeError, TooHardError
 from lbmsolve.qbbn.rewrite import unroll_small_cycles
 from lbmsolve.qbbn.simplify import ImpossibleError, simplify
@@ -15,10 +28,13 @@ from lbmsolve.qbbn.simplify import ImpossibleError, simplify
 # A tree of this size is worth loading the compiled message passing for.
 _LARGE_TREE = 5_000
 _FEW_GATES = 12
+_FEW_CONDITIONS = 5
 # Whether a diagram will be small is found only by building it, so it gets little of the time.
 _DIAGRAM_SHARE = 0.3
 _QUICK_SECONDS = 0.3
 _BEFORE_SAMPLING = 0.8
+
+Job = TypeVar("Job")
 
 
 def solve(
@@ -79,11 +95,16 @@ def _solve_part(gates: Gates, asked: Collection[int], budget: Budget) -> Posteri
     try:
         return _solve_whole(gates, asked, budget)
     except TooHardError:
-        observed = [node for node, gate in gates.items() if gate.observed is not None]
-        core = set(ancestry(gates, observed).sequence)
-        if ancestry(gates, gates).cycles or all(n in core for n in gates if n in asked):
+        if ancestry(gates, gates).cycles:
             raise
-        return _solve_one_by_one(gates, asked, core, budget)
+        evidence = [n if g.observed else ~n for n, g in gates.items() if g.observed is not None]
+        core = set(ancestry(gates, map(variable, evidence)).sequence)
+        if any(node in asked and node not in core for node in gates):
+            return _solve_one_by_one(gates, evidence, asked, core, budget)
+        above = {p for gate in gates.values() if gate.observed is None for p in parents(gate)}
+        if not 0 < len(above) <= _FEW_CONDITIONS:
+            raise
+        return _solve_by_cases(gates, evidence, asked, sorted(above), budget)
 
 
 def _solve_whole(gates: Gates, asked: Collection[int], budget: Budget) -> Posterior:
@@ -101,33 +122,54 @@ def _solve_whole(gates: Gates, asked: Collection[int], budget: Budget) -> Poster
         try:
             return junction.solve(unrolled, asked, seconds, budget)
         except TooHardError:
-            if unrolled is gates and not _has_wide_weights(gates):
+            if unrolled is gates and not (
+                _has_wide_weights(gates) or diagrams.has_few_causes(gates)
+            ):
                 raise
     return diagrams.solve(gates, asked, seconds * _DIAGRAM_SHARE, budget)
 
 
 def _solve_one_by_one(
-    gates: Gates, asked: Collection[int], core: set[int], budget: Budget
+    gates: Gates, evidence: list[int], asked: Collection[int], core: set[int], budget: Budget
 ) -> Posterior:
     """Queries below the evidence tangle the network only when they are all in it together.
 
     Each is instead a ratio of evidence, with the query observed false: a noisy OR then factors.
     """
-    evidence = [
-        n if gate.observed else ~n for n, gate in gates.items() if gate.observed is not None
-    ]
-    rest = [node for node in gates if node in asked and node not in core]
     found = _given(gates, evidence, core.intersection(asked), budget)
-    started = time.monotonic()
-    for done, node in enumerate(rest):
-        if (time.monotonic() - started) * (len(rest) - done) > max(done, 2) * budget.left():
-            raise TooHardError("its queries are too many to take one at a time")
-        try:
+    for node in _paced([node for node in gates if node in asked and node not in core], budget):
+        found.probabilities[node] = 1.0
+        with suppress(ImpossibleError):
             log_joint = _given(gates, [*evidence, ~node], (), budget).log_evidence
-        except ImpossibleError:
-            log_joint = NEVER
-        found.probabilities[node] = -math.expm1(log_joint - found.log_evidence)
+            found.probabilities[node] = -math.expm1(log_joint - found.log_evidence)
     return found
+
+
+def _solve_by_cases(
+    gates: Gates, evidence: list[int], asked: Collection[int], above: list[int], budget: Budget
+) -> Posterior:
+    """Given a few shared risk factors, the causes of findings are independent again."""
+    wanted, cases = {node for node in gates if node in asked}, []
+    for literals in _paced(list(product(*((node, ~node) for node in above))), budget):
+        with suppress(ImpossibleError):
+            cases.append(_given(gates, [*evidence, *literals], wanted, budget))
+    if not cases:
+        raise ImpossibleError
+    total = reduce(log_add, (case.log_evidence for case in cases))
+    probabilities = {
+        node: sum(case.probabilities[node] * math.exp(case.log_evidence - total) for case in cases)
+        for node in wanted
+    }
+    return Posterior(probabilities, total)
+
+
+def _paced(jobs: list[Job], budget: Budget) -> Iterator[Job]:
+    """Gives up as soon as the pace so far shows that the rest would not fit."""
+    started = time.monotonic()
+    for done, job in enumerate(jobs):
+        if done and (time.monotonic() - started) * (len(jobs) - done) > done * budget.left():
+            raise TooHardError(f"its {len(jobs):,} separate cases would take too long")
+        yield job
 
 
 def _given(gates: Gates, evidence: list[int], asked: Collection[int], budget: Budget) -> Posterior:

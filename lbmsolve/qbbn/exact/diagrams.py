@@ -27,6 +27,7 @@ from lbmsolve.qbbn.simplify import ImpossibleError
 from lbmsolve.support.loading import LOADING
 
 _MAX_FRONTIER = 18
+_FEW_CAUSES = 64
 _BYTES_PER_NODE = 48
 _STEPS_PER_SLICE = 1 << 20
 
@@ -82,15 +83,26 @@ def solve(gates: Gates, asked: Collection[int], seconds: float, budget: Budget) 
     return Posterior(dict(zip(joints, probabilities, strict=True)), log_evidence)
 
 
+def has_few_causes(gates: Gates) -> bool:
+    """Diagrams over few variables are often small, however many rules join them."""
+    return (
+        sum(
+            1 if gate.bias is not None else sum(rule.off != NEVER for rule in gate.rules)
+            for gate in gates.values()
+        )
+        <= _FEW_CAUSES
+    )
+
+
 def _narrow_order(gates: Gates) -> list[int]:
     """An order in which few propositions at a time have links both behind and ahead."""
     linked = {node: set(around) - {node} for node, around in neighbours(gates).items()}
     reach = breadth_first(linked, [next(iter(gates))])
     starts = [reach[-1], *reach[:: -max(1, len(reach) // 12)]] if len(gates) < 300 else reach[-1:]
     found = [order for start in starts if (order := _grow(linked, start))]
-    if not found:
-        raise TooHardError("its cycles are too tangled")
-    return min(found)[1]
+    if not found and not has_few_causes(gates):
+        raise TooHardError("it is too tangled for decision diagrams")
+    return min(found)[1] if found else reach
 
 
 def _grow(linked: dict[int, set[int]], start: int) -> tuple[float, list[int]] | None:

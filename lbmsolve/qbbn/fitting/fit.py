@@ -2,8 +2,11 @@
 
 import math
 import os
+import re
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -115,14 +118,23 @@ def _probability(rate: float, trials: float) -> float:
     return float(f"{fires:.6g}") if fails > 1e-3 else round(1 - float(f"{fails:.3g}"), 15)
 
 
+def _respeller(program: Program) -> Callable[[re.Match[str]], str]:
+    """Gives a header's word the letter case that the rules use, where only one fits."""
+    spellings: dict[str, set[str]] = defaultdict(set)
+    concluded = (program.predicates[number] for number in program.concluded())
+    for name in chain(*concluded, *program.entities.values()):
+        spellings[quoted(name).casefold()].add(quoted(name))
+    return lambda word: min(fits) if len(fits := spellings[word[0].casefold()]) == 1 else word[0]
+
+
 def _by_proposition(grounding: Grounding, worlds: Worlds, blame: Blame) -> Array:
     """Grounds the columns that say something, and gives each proposition a row of values."""
     if not (worlds.values != UNKNOWN).any():
         raise blame(None, "there are no values to learn from")
-    columns, atoms = {}, set()
+    columns, atoms, respelled = {}, set(), _respeller(grounding.program)
     for name, column in zip(worlds.names, worlds.values.T, strict=True):
         try:
-            request = grounding.program.request(name, "")
+            request = grounding.program.request(WORD.sub(respelled, name), "")
         except InputError as error:
             raise blame(None, f"column '{name}': {error.problem}") from None
         if request.types or len(request.premises) != 1 or request.premises[0][1]:
