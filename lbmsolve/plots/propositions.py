@@ -59,11 +59,14 @@ def plot_propositions(graph: PropositionGraph, path: FilePath) -> None:
                 "facecolor": colormaps["Blues"](0.55 * belief.probability),
                 "edgecolor": "darkorange" if belief.observed else "black",
                 "linewidth": 2.2 if belief.observed or node in graph.asked else 0.6,
+                "alpha": 0.85,
             }
             text = axes.text(
                 *positions[node], _label(belief), ha="center", va="center", size=8, bbox=box
             )
             boxes.append(text.get_bbox_patch())
+        # Arrows pass under the boxes, and need to know their outlines first.
+        figure.draw_without_rendering()
         for premise, conclusion, against in graph.links:
             arrow = {
                 "arrowstyle": "-|>",
@@ -73,7 +76,7 @@ def plot_propositions(graph: PropositionGraph, path: FilePath) -> None:
                 "patchA": boxes[premise],
                 "patchB": boxes[conclusion],
             }
-            axes.annotate("", positions[conclusion], positions[premise], arrowprops=arrow, zorder=4)
+            axes.annotate("", positions[conclusion], positions[premise], arrowprops=arrow, zorder=1)
         more = f"; {graph.omitted:,} more not shown" if graph.omitted else ""
         key = "Darker is likelier. Bold: queried. Orange: observed. Dashed: counts against"
         axes.set_title(key + more, size=8)

@@ -13,10 +13,12 @@ from lbmsolve.qbbn.limits import MAX_INEQUALITIES, MAX_WEIGHT, collector_paused
 from lbmsolve.qbbn.program import Loaded, ProblemError, Program, Statement, suggestion
 from lbmsolve.qbbn.syntax import Form, quoted, statements
 from lbmsolve.support.errors import InputError
-from lbmsolve.support.files import FilePath, display_name, read_blocks
+from lbmsolve.support.files import FilePath, display_name, kind_suffix, read_blocks
 
 
 def read_program(path: FilePath) -> Program:
+    if kind_suffix(path) in ("cnf", "wcnf", "lbm"):
+        raise InputError(display_name(path), 1, "this is no .qbbn rule file; use sat or maxsat")
     return parse_program("".join(read_blocks(path)), display_name(path), Path(path).parent)
 
 

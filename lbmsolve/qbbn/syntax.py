@@ -6,11 +6,12 @@ sequence of token kinds once, and gives a `Form` that says which word plays whic
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from lark import Lark, Token, Transformer, UnexpectedToken
+from lark.parsers.lalr_interactive_parser import InteractiveParser
 
 from lbmsolve.support.errors import InputError
 
@@ -112,12 +113,16 @@ def _parser() -> Lark:
     return Lark(_GRAMMAR, parser="lalr", lexer="basic", transformer=_Forms())
 
 
-@lru_cache(maxsize=4096)
-def _form(kinds: tuple[str, ...]) -> Form:
+def _fed(kinds: Iterable[str]) -> InteractiveParser:
     parser = _parser().parse_interactive("")
     for position, kind in enumerate(kinds):
         parser.feed_token(Token(kind, str(position)))
-    form: Form = parser.feed_token(Token("$END", str(len(kinds))))
+    return parser
+
+
+@lru_cache(maxsize=4096)
+def _form(kinds: tuple[str, ...]) -> Form:
+    form: Form = _fed(kinds).feed_token(Token("$END", str(len(kinds))))
     return form
 
 
@@ -156,7 +161,7 @@ def statements(text: str, source: str) -> Iterator[tuple[int, Form, list[str]]]:
         try:
             form = _form(tuple(map(kind_of, words)))
         except UnexpectedToken as error:
-            raise InputError(source, first, _complaint(words, error)) from None
+            raise InputError(source, first, _complaint(words, int(error.token))) from None
         if first != number or '"' in line:
             words = [word[1:-1].replace('""', '"') if word[0] == '"' else word for word in words]
         yield first, form, words
@@ -164,18 +169,15 @@ def statements(text: str, source: str) -> Iterator[tuple[int, Form, list[str]]]:
         raise InputError(source, first, "this '(' is never closed")
 
 
-def _complaint(words: list[str], error: UnexpectedToken) -> str:
-    position = int(error.token)
+def _complaint(words: list[str], position: int) -> str:
     found = words[position] if position < len(words) else ""
     if found == '"':
         return "a quoted name is never closed"
     if found in ("\0", "\ufffd"):
         return "this is not UTF-8 text"
-    accepted = error.accepts or error.expected
-    if words[0] != "weight":
-        accepted = set(accepted) - {"ELSE"}
+    accepted = _fed(map(_Kinds().__getitem__, words[:position])).accepts()  # type: ignore[no-untyped-call]
     if "NAME" in accepted:
-        accepted = set(accepted).difference(word.upper() for word in _KEYWORDS)
+        accepted = accepted.difference(word.upper() for word in _KEYWORDS)
     wanted = " or ".join(sorted(_EXPECTED.get(kind, f"'{kind.lower()}'") for kind in accepted))
     place = f" after '{' '.join(words[max(0, position - 4) : position])}'" if position else ""
     message = f"expected {wanted}{place}, found " + (repr(found) if found else _EXPECTED["$END"])

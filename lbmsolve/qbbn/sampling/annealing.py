@@ -20,7 +20,7 @@ from lbmsolve.qbbn.sampling.wiring import Wiring, cause_odds, wire
 from lbmsolve.support.arrays import Array
 
 _RUNS_PER_SIZE = 16
-_FEWEST_RUNS = 4
+_FEWEST_RUNS = _FEWEST_SWEEPS = 4
 _SWEEPS_TO_FORGET = 30
 # Student's t at 97.5%, for 1, 2, ... degrees of freedom.
 _STUDENT = (12.71, 4.3, 3.18, 2.78, 2.57, 2.45, 2.36)
@@ -28,6 +28,7 @@ _KEPT_PER_STAGE = 0.8
 _MAX_PENALTY = 30.0
 # Work is counted in premises and causes.
 _SMALL_WORK = 1500
+_LARGE_WORK = 50_000
 _FIRST_RUN_WORK = 1_000_000
 _RULES_PER_SLICE = 2_000_000
 _MAX_STATE_BYTES = 1 << 27
@@ -85,6 +86,12 @@ class _Population:
         target = Target(self.start + progress * (self.odds - self.start), progress, penalty)
         hits = np.zeros(0, np.int64) if hits is None else hits
         run_chains(self.wiring, target, self.chains, sweeps, hits, self.random, self.budget)
+
+    def count(self, sweeps: int) -> Array:
+        """How often each gate is true, over the chains and these further sweeps."""
+        hits = np.zeros(len(self.wiring.bias), np.int64)
+        self.move(sweeps, hits)
+        return hits
 
     def log_weights(self) -> Callable[[_Stage], Array]:
         chains, now = self.chains, self.stage
@@ -147,25 +154,25 @@ def _runs(
     work = len(wiring.uses) + len(odds)
     for low, high in _STARTS[1:] + _STARTS[:1] if work <= _SMALL_WORK else _STARTS:
         start = odds.clip(low, high)
-        scouts = int(np.clip(100_000 // (work + 1), 24, 256))
-        if stages := _Population(wiring, odds, start, scouts, rng, budget).plan():
+        size = int(np.clip(100_000 // (work + 1), 24 if work < _LARGE_WORK else 10, 256))
+        scouts = _Population(wiring, odds, start, size, rng, budget)
+        if stages := scouts.plan():
             break
     else:
         raise TooHardError("sampling found no world that agrees with the evidence")
     # A log-linear proposition was given an even prior on top of its likelihood.
     excess = math.log(2) * np.count_nonzero(cause_rules < 0)
+    yield scouts.count(_FEWEST_SWEEPS), size, _FEWEST_SWEEPS, scouts.log_evidence + excess
     size = int(np.clip(_FIRST_RUN_WORK // ((work + 1) * len(stages)), 4, 256))
     # Large networks afford few chains, so these run for longer.
-    sweeps = len(stages) * (1 if size > 16 else 8) + 4
+    sweeps = len(stages) * (1 if size > 16 else 8) + _FEWEST_SWEEPS
     while True:
         for _ in range(_RUNS_PER_SIZE):
             population = _Population(wiring, odds, start, size, rng, budget)
-            hits = np.zeros(len(circuit.bias), np.int64)
             if all(population.enter(stage, 2) for stage in stages):
-                population.move(sweeps, hits)
-                yield hits, size, sweeps, population.log_evidence + excess
+                yield population.count(sweeps), size, sweeps, population.log_evidence + excess
             else:
-                yield hits, size, 0, -math.inf
+                yield np.zeros(len(circuit.bias)), size, 0, -math.inf
         size = max(size, min(2 * size, _MAX_STATE_BYTES // (4 * len(odds) + 1)))
 
 
