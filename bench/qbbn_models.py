@@ -1,6 +1,7 @@
 """Seeded rule files for the QBBN benchmarks."""
 
 import random
+from itertools import product
 
 
 def diagnosis(diseases: int, parents: int, positives: int, seed: int = 0) -> str:
@@ -52,6 +53,19 @@ def grid(side: int, observe_corner: bool = False) -> str:
         "query reach(at: x) for x: node",
     ]
     return "\n".join(lines + [f"observe reach(at: n{side - 1}_{side - 1})"] * observe_corner)
+
+
+def lattice(side: int, seed: int = 0) -> str:
+    """Each cell depends on the two before it, and 90% of its table's rows are 0 or 1."""
+    rng, lines = random.Random(seed), []
+    for x, y in product(range(side), repeat=2):
+        before = [f"v{a}_{b}" for a, b in ((x - 1, y), (x, y - 1)) if min(a, b) >= 0]
+        for signs in product(("", "~"), repeat=len(before)):
+            chance = rng.randrange(2) if before and rng.random() < 0.9 else rng.uniform(0.1, 0.9)
+            body = " & ".join(map(str.__add__, signs, before))
+            lines.append(f"{chance:.3g}: {body}{' -> ' * bool(body)}v{x}_{y}")
+        lines.append(f"query v{x}_{y}")
+    return "\n".join(lines)
 
 
 def chain(depth: int) -> str:

@@ -6,11 +6,17 @@ starts; pyAgrum is also given its tables for free.
 
 import argparse
 import multiprocessing
+import os
 import re
 import resource
+import signal
+import subprocess
+import sys
+import tempfile
 import time
 from contextlib import suppress
 from fnmatch import fnmatch
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -81,6 +87,7 @@ def problog(text):
 
 
 def agrum(text):
+    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
     question = posed(text)
     gates, net = question.network, pyagrum.BayesNet()
     if ancestry(gates, range(len(gates))).cycles or max(len(parents(g)) for g in gates) > 24:
@@ -102,23 +109,41 @@ def agrum(text):
     return run
 
 
-def fitting(missing):
+def fitting(missing, folder=None):
+    """Fits in memory or, given a folder for their files, through both command lines."""
     unknown = re.sub(r"0\.\d:", "?:", DATING)
-    worlds = Network.parse(DATING).simulate(10_000, missing=missing)
-    import lbmsolve.qbbn.fitting.fit  # noqa: F401
+    worlds, program = (
+        Network.parse(DATING).simulate(10_000, missing=missing),
+        parse_program(unknown),
+    )
+    source = "\n".join(prolog_rules(program))
+    atoms = [program.request(name, "").premises[0][0] for name in worlds.names]
+    terms = [Term.from_string(prolog_atom(atom)) for atom in atoms]
+    # ProbLog fails on a world in which nothing is known.
+    examples = [
+        [(term, bool(value)) for term, value in zip(terms, row, strict=True) if value >= 0]
+        for row in worlds.values
+        if row.max() >= 0
+    ]
+
+    def command(words, **files):
+        for name, text in files.items():
+            Path(folder, name).write_text(text)
+        line = [sys.executable, "-m", *words, *files]
+        return lambda: subprocess.run(line, cwd=folder, capture_output=True, check=True) and None
 
     def our_fit(_):
+        if folder:
+            return command(["lbmsolve", "fit"], rules=unknown, worlds=worlds.csv().decode())
+        import_module("lbmsolve.qbbn.fitting.fit")
         return lambda: [each.value for each in Network.parse(unknown).fit(worlds).parameters]
 
     def their_fit(_):
-        program = parse_program(unknown)
-        atoms = [program.request(name, "").premises[0][0] for name in worlds.names]
-        terms = [Term.from_string(prolog_atom(atom)) for atom in atoms]
-        examples = [
-            [(term, bool(value)) for term, value in zip(terms, row, strict=True) if value >= 0]
-            for row in worlds.values
-        ]
-        source = "\n".join(prolog_rules(program))
+        if folder:
+            lines = ([f"evidence({t},{str(v).lower()}).\n" for t, v in row] for row in examples)
+            return command(
+                ["problog", "lfi"], rules=source, worlds="---\n".join(map("".join, lines))
+            )
         return lambda: list(lfi.run_lfi(PrologString(source), examples)[1])
 
     return our_fit, their_fit, lambda _: None
@@ -129,7 +154,7 @@ def timed(prepare, text, limit):
     receiver, sender = multiprocessing.Pipe(False)
 
     def child():
-        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
+        os.setpgrp()
         run = prepare(text)
         sender.send(run is not None)
         started = time.perf_counter()
@@ -148,7 +173,8 @@ def timed(prepare, text, limit):
     except EOFError:
         return "fails"
     finally:
-        process.kill()
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
         process.join()
 
 
@@ -162,12 +188,15 @@ def main() -> None:
     sizes = [(15, 6, 3), (20, 8, 4), (30, 10, 5), (40, 12, 6), (50, 15, 8), (600, 100, 15)]
     texts = {"diagnosis-{}-{}-{}".format(*size): models.diagnosis(*size) for size in sizes}
     texts |= {f"friends-{people}": models.smokers(people, 2) for people in (8, 10, 12, 16)}
+    texts |= {f"lattice-{side}": models.lattice(side) for side in (20, 26, 34)}
     texts |= {f"reach-{side}": models.grid(side) for side in (3, 4, 5)}
     if options.folder:
         texts |= {path.stem: path.read_text() for path in sorted(options.folder.glob("*.qbbn"))}
     jobs = {name: (text, (ours, problog, agrum)) for name, text in texts.items()}
     warm()
     jobs |= {f"fit-{missing:.0%}": ("", fitting(missing)) for missing in (0, 0.3)}
+    scratch = tempfile.TemporaryDirectory()
+    jobs |= {f"fit-cli-{m:.0%}": ("", fitting(m, scratch.name)) for m in (0, 0.3)}
     print("| Job | lbmsolve, s | ProbLog, s | pyAgrum, s | Largest gap |\n|---|---|---|---|---|")
     for name, (text, solvers) in jobs.items():
         if any(fnmatch(name, pattern) for pattern in options.only):
@@ -175,7 +204,7 @@ def main() -> None:
                 "not run" if solver.__name__ == options.skip else timed(solver, text, options.limit)
                 for solver in solvers
             ]
-            answers = [run[1] for run in runs if not isinstance(run, str)]
+            answers = [run[1] for run in runs if not isinstance(run, str) and run[1]]
             gap = f"{np.ptp(answers, axis=0).max():.0e}" if len(answers) > 1 else ""
             cells = [run if isinstance(run, str) else f"{run[0]:.3f}" for run in runs]
             print(f"| {name} | {' | '.join(cells)} | {gap} |", flush=True)

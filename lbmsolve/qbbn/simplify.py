@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from lbmsolve.qbbn.gates import (
@@ -22,6 +23,7 @@ from lbmsolve.qbbn.rewrite import unused_numbers
 
 # Each round is sound by itself, so stopping early only leaves more for inference to do.
 _ROUNDS = 6
+_TABULATED = 3
 
 
 class ImpossibleError(Exception):
@@ -54,7 +56,7 @@ def simplify(
             gates[node] = gates[node]._replace(observed=value)
     wanted = {node for node in asked if node not in state.truth}
     cyclic = state.order.cycles
-    if state.truth:
+    if state.truth or state.copies:
         roots = [node for node, gate in gates.items() if gate.observed is not None]
         order = ancestry(gates, [*roots, *sorted(wanted)])
         gates, cyclic = {node: gates[node] for node in order.sequence}, order.cycles
@@ -81,6 +83,8 @@ class _Propagation:
         self.truth: dict[int, bool] = {}
         # Known, but not from their premises: their gates still weigh on the evidence.
         self.observed: dict[int, bool] = {}
+        # Literals that merely repeat an earlier one, which takes their place in rules.
+        self.copies: dict[int, int] = {}
         for literal in evidence:
             self._observe(literal)
 
@@ -109,17 +113,25 @@ class _Propagation:
         for node in self.order.sequence:
             members = cycles.get(node)
             if members is None:
-                rules, bias, _ = self._reduce(node)
-                if bias is None:
-                    if not rules:
-                        self._settle(node, False)
-                    elif any(rule.off == NEVER and not rule.body for rule in rules):
-                        self._settle(node, True)
+                if self._reduce(node).bias is None:
+                    self._forward_through(node)
             elif node == members[0]:
                 self._forward_in_cycle(members)
         if cycles and self.truth:
             self.order = ancestry(self.gates, self.order.sequence)
         return any(self.observed.get(node) and node not in self.order.cycles for node in cycles)
+
+    def _forward_through(self, node: int) -> None:
+        rules = self.gates[node].rules
+        if any(rule.off == NEVER for rule in rules) and len(rules) <= 1 << _TABULATED:
+            rules = _without_idle_premises(rules)
+            self.gates[node] = Gate(rules)
+        if not rules:
+            self._settle(node, False)
+        elif any(rule.off == NEVER and not rule.body for rule in rules):
+            self._settle(node, True)
+        elif rules[0].off == NEVER and all(rule.body == rules[0].body[:1] for rule in rules):
+            self.copies[node], self.copies[~node] = rules[0].body[0], ~rules[0].body[0]
 
     def _forward_in_cycle(self, members: list[int]) -> None:
         inside = set(members)
@@ -135,19 +147,22 @@ class _Propagation:
             self._reduce(node, unfounded)
 
     def _reduce(self, node: int, spared: Collection[int] = ()) -> Gate:
-        gate, truth = self.gates[node], self.truth
-        untouched = truth.keys().isdisjoint
-        if all(untouched(rule.body) and rule.on != NEVER for rule in gate.rules):
+        gate, truth, copies = self.gates[node], self.truth, self.copies
+        unknown, original = truth.keys().isdisjoint, copies.keys().isdisjoint
+        if all(unknown(r.body) and original(r.body) and r.on != NEVER for r in gate.rules):
             return gate
         rules = []
         for rule in gate.rules:
             if rule.on == NEVER:
                 continue
-            if untouched(rule.body):
+            if unknown(rule.body) and original(rule.body):
                 rules.append(rule)
-            elif all(truth.get(literal, True) for literal in rule.body):
-                body = tuple([lit for lit in rule.body if lit not in truth or lit in spared])
-                rules.append(Rule(body, *rule[1:]))
+                continue
+            literals = [lit if lit in truth else copies.get(lit, lit) for lit in rule.body]
+            if all(truth.get(literal, True) for literal in literals):
+                body = conjunction([lit for lit in literals if lit not in truth or lit in spared])
+                if body is not None:
+                    rules.append(Rule(body, *rule[1:]))
         self.gates[node] = gate = Gate(rules, gate.bias)
         return gate
 
@@ -164,6 +179,24 @@ class _Propagation:
             for literal in forced:
                 learned |= self._observe(literal)
         return learned
+
+
+def _without_idle_premises(rules: list[Rule]) -> list[Rule]:
+    """Drop the premises of a small noisy OR whose value never changes its probability."""
+    scope = parents(Gate(rules))
+    if len(scope) > _TABULATED or sum(len(rule.body) for rule in rules) == len(scope):
+        return rules
+
+    def chances(false: Collection[int]) -> tuple[float, float]:
+        holding = [rule for rule in rules if not any(literal in false for literal in rule.body)]
+        return (0.0, NEVER) if any(r.off == NEVER for r in holding) else prior(Gate(holding))
+
+    for node in scope:
+        others = product(*((other, ~other) for other in scope if other != node))
+        if all(chances((node, *rest)) == chances((~node, *rest)) for rest in others):
+            kept = [rule for rule in rules if ~node not in rule.body]
+            rules = [r._replace(body=tuple(lit for lit in r.body if lit != node)) for r in kept]
+    return rules
 
 
 def _splice(gates: Gates, wanted: Collection[int], cyclic: Collection[int]) -> None:

@@ -7,6 +7,8 @@ from functools import cache
 
 import pytest
 
+from bench.qbbn_models import lattice
+from lbmsolve.qbbn import simplify
 from lbmsolve.qbbn.api import Network
 from lbmsolve.qbbn.exact import choice, diagrams, junction
 from lbmsolve.qbbn.limits import TooHardError
@@ -212,6 +214,15 @@ def test_exact_refuses_what_auto_estimates():
     result = network.query(tolerance=0.2)
     assert result.method == "sample"
     assert all(answer.error for answer in result.answers if not answer.exact)
+
+
+def test_mostly_certain_tables_shrink_without_changing_the_answers(monkeypatch):
+    network = Network.parse(lattice(10))
+    shrunk = network.query()
+    monkeypatch.setattr(simplify._Propagation, "_forward_through", lambda *_: None)
+    assert_exact(network.query(), 1, {a.query: a.probability for a in shrunk.answers})
+    monkeypatch.undo()
+    assert Network.parse(lattice(34)).query(method="exact").method == "exact"
 
 
 def test_deep_chain():
