@@ -21,8 +21,8 @@ class Body:
         self.open_since: int | None = None  # the line of a clause that has had no 0 yet
         self._literal_count = 0
         self._literals = [np.zeros(0, np.int32)]
-        self._starts = [np.zeros(0, np.int64)]
-        self._lines = [np.zeros(0, np.int64)]
+        self._starts = [np.zeros(0, np.uint32)]
+        self._lines = [np.zeros(0, np.uint32)]
         self._is_xor = [np.zeros(0, bool)]
         self._is_marked_hard = [np.zeros(0, bool)]
         self._weights = WeightColumn(source)
@@ -45,9 +45,10 @@ class Body:
 
         earlier_heads: Array = np.cumsum(has_head) - has_head
         earlier_ends = np.arange(len(firsts)) + (self.open_since is not None)
-        self._starts.append(firsts - earlier_heads - earlier_ends + self._literal_count)
+        starts = firsts - earlier_heads - earlier_ends + self._literal_count
+        self._starts.append(starts.astype(np.uint32))
         self._literals.append(literals)
-        self._lines.append(tokens.lines(firsts))
+        self._lines.append(tokens.lines(firsts).astype(np.uint32))
         self._is_xor.append(is_xor)
         self._literal_count += len(literals)
         self.clause_count += len(firsts)

@@ -15,6 +15,10 @@ _EVERY_BYTE = 0x0101010101010101
 _LAST_BYTES = np.array([2**64 - 2 ** (64 - 8 * count) for count in range(9)], np.uint64)
 _SAFE_DIGITS = 19
 
+# Once glibc has freed a large block, it stops handing memory back after each block of text.
+# Without this, faulting the same pages in again takes a third of the reading time.
+np.empty(1 << 24, np.uint8)
+
 
 class Tokens:
     """The blank-separated words of some lines of text.
