@@ -3,11 +3,15 @@
 import gc
 import os
 import signal
+import sys
 
 
 def main() -> None:
     # A stop signal waits until the command has said what it means; see cli.process.
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # The caller closed it.
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: PTH123, SIM115
     # BLAS's idle threads spin on cores that --threads did not grant.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage; collecting among them slows start-up.

@@ -11,6 +11,7 @@ from pysat.formula import CNF, WCNF, CNFPlus
 
 import lbmsolve
 from lbmsolve import InputError, Listener, Status, UsageError, maxsat, sat
+from lbmsolve.generate.random_sat import random_ksat
 from lbmsolve.provers import optimise
 from lbmsolve.provers.bounds import Hints
 from lbmsolve.provers.messages import LowerBound, Model, Refuted
@@ -134,3 +135,17 @@ def test_steps_bound_a_run_with_a_prover(threads):
 
 def test_every_public_name_loads():
     assert all(getattr(lbmsolve, name) for name in lbmsolve.__all__)
+
+
+def test_a_proof_that_cannot_be_written_is_an_error():
+    with pytest.raises(lbmsolve.LbmError, match="cannot write: No space"):
+        sat(naive.pigeons(4), proof="/dev/full")
+
+
+def test_one_long_clause_alone():
+    assert sat([list(range(1, 100_001))]).status == Status.SATISFIABLE
+
+
+def test_the_fallback_gets_the_credit_when_surveys_say_nothing():
+    easy = list(random_ksat(3000, 9000).rows())
+    assert sat(easy, engine="survey").found_by == "focused, as survey's fallback"

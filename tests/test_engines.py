@@ -57,7 +57,7 @@ def test_the_same_seed_and_steps_give_the_same_answer(engine, threads):
     )
     assert one.assignment == two.assignment != other.assignment
     assert one.stopped == "steps used up"
-    assert one.found_by == engine
+    assert engine in one.found_by
 
 
 @pytest.mark.parametrize("length", [2, 3, 5])

@@ -143,3 +143,28 @@ def test_a_changed_helper_changes_its_callers_fingerprint(tmp_path, monkeypatch)
         (tmp_path / "lbmsolve" / "helper.py").write_text(f"value = {value}\n")
         digests.add(cache.fingerprint.__wrapped__("lbmsolve.caller"))
     assert len(digests) == 2
+
+
+def test_a_damaged_cache_is_compiled_again(tmp_path):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    for _ in range(2):
+        done = lbmsolve("maxsat", "-", "--engine", "rbm", stdin="h 2 0\n", env=environment)
+        assert done.returncode == 30
+        indexes = list(tmp_path.rglob("*.nbi"))
+        assert all(index.stat().st_size for index in indexes)
+        assert [index.write_bytes(b"") for index in indexes]
+
+
+def test_a_fork_after_a_short_call_finds_the_modules_whole(endless):
+    script = (
+        "import sys, lbmsolve, multiprocessing; "
+        "lbmsolve.maxsat(sys.argv[1], engine='gibbs', time_limit=0.15); "
+        "pool = multiprocessing.get_context('fork').Pool(1); "
+        "print(pool.apply(lbmsolve.maxsat, [[[1], [-1]]], {'engine': 'gibbs', 'steps': 9}).cost)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, endless], timeout=100) == b"1\n"
+
+
+def test_closed_streams_do_no_harm():
+    command = ["sh", "-c", '"$@" >&- 2>&-', "sh", *LBMSOLVE, "sat", "-"]
+    assert subprocess.run(command, input=b"p cnf 1 1\n1 0\n", check=False).returncode == 10

@@ -83,7 +83,7 @@ class _Tries:
 
     def advance(self, steps: int, steps_left: float) -> Progress:
         self._try = current = self._try or self._next_try()
-        steps, improved, _ = current.advance(steps, steps_left)
+        steps, improved, *_ = current.advance(steps, steps_left)
         if current.best_cost >= self._best_cost:
             improved = None
         self._best_cost = min(self._best_cost, current.best_cost)

@@ -23,6 +23,8 @@ class Progress(NamedTuple):
     improved: Bools | None
     # Whether the search for it started from an assignment given to `hint`.
     from_hint: bool = False
+    # Who found it, if the engine had handed its work to another.
+    by: str | None = None
 
 
 class Search(Protocol):

@@ -23,12 +23,18 @@ def adopt_gains(indexed: Indexed, hard: Bools, weights: Array, values: Bools, do
     """Move `values`, which satisfy the hard clauses, towards `donor`. Returns the cost saved."""
     state = values.view(np.uint8) + (values != donor).view(np.uint8) * np.uint8(_DIFFERS)
     group = np.empty(len(values) + 1, np.uint32)
-    return int(_adopt(indexed, hard, weights, values, state, group))
+    return int(_adopt(indexed, hard, weights, values, state, group, np.zeros(len(hard), bool)))
 
 
 @kernel
 def _adopt(
-    indexed: Indexed, hard: Bools, weights: Array, values: Bools, state: Array, group: Array
+    indexed: Indexed,
+    hard: Bools,
+    weights: Array,
+    values: Bools,
+    state: Array,
+    group: Array,
+    met: Bools,
 ) -> Word:
     codes, starts, holders, holder_starts = indexed
     saved = Word(0)
@@ -44,12 +50,14 @@ def _adopt(
             first_code = variable + variable
             for entry in range(holder_starts[first_code], holder_starts[first_code + Word(2)]):
                 clause = Word(holders[entry])
+                if met[clause]:
+                    continue
+                met[clause] = True
                 begin, end = Word(starts[clause]), Word(starts[clause + _ONE])
-                seen, leader = 0, variable
+                seen = 0
                 for place in range(begin, end):
                     other = Word(codes[place]) >> _ONE
                     seen |= 1 << ((state[other] ^ (codes[place] & 1)) & 3)
-                    leader = min(leader, other) if state[other] & _DIFFERS else leader
                 if seen & _STAYS_TRUE:
                     continue
                 for place in range(begin, end):
@@ -58,10 +66,9 @@ def _adopt(
                     group[size] = other
                     size += Word(joins)
                     state[other] |= _GROUPED * joins
-                if leader == variable:  # So that each clause counts once.
-                    gain += weights[clause] * Word(seen & _TURNS_FALSE == 0)
-                    loss += weights[clause] * Word(seen & _TURNS_TRUE == 0)
-                    breaks_hard |= hard[clause] & (seen & _TURNS_TRUE == 0)
+                gain += weights[clause] * Word(seen & _TURNS_FALSE == 0)
+                loss += weights[clause] * Word(seen & _TURNS_TRUE == 0)
+                breaks_hard |= hard[clause] & (seen & _TURNS_TRUE == 0)
         if gain >= loss and not breaks_hard:
             saved += gain - loss
             for index in range(size):

@@ -53,13 +53,14 @@ class _Decimation:
         self._work = self._search()
 
     def advance(self, steps: int, steps_left: float) -> Progress:
-        done, improved = 0, None
-        while done < steps and improved is None:
+        done = 0
+        while True:
             self._steps = steps - done
-            taken, improved, _ = next(self._work)
-            done += taken
-            self._spent += taken
-        return Progress(done, improved)
+            progress = next(self._work)
+            done += progress.steps
+            self._spent += progress.steps
+            if done >= steps or progress.improved is not None:
+                return progress._replace(steps=done)
 
     def _search(self) -> Iterator[Progress]:
         fallback, informative = None, True
@@ -77,7 +78,9 @@ class _Decimation:
             # The quick attempts follow each other closely: they are the likelier to succeed.
             until = self._spent + (self._spent - before) * (1 if pace is _PACES[-1] else 0.1)
             while self._spent <= until:
-                yield fallback.advance(self._steps, np.inf)
+                yield fallback.advance(self._steps, np.inf)._replace(
+                    by="focused, as survey's fallback"
+                )
 
     def _decimate(self, pace: _Pace) -> Generator[Progress, None, tuple[Array, bool]]:
         """Returns the codes of the literals fixed, and whether the surveys converged to the end."""
@@ -137,7 +140,7 @@ class _Decimation:
         walk = Walk(index_clauses(rest.clauses), start, self._rng)
         until = self._spent + _FLIPS_PER_VARIABLE * self._size
         while self._spent < until:
-            steps, solution, _ = walk.advance(self._steps, np.inf)
+            steps, solution, *_ = walk.advance(self._steps, np.inf)
             if solution is not None:
                 return rest.restore(solution)
             yield Progress(steps, None)

@@ -1,16 +1,11 @@
 """CaDiCaL's binary DRAT proof, read a block at a time."""
 
 from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import numpy as np
 
-from lbmsolve.support.arrays import Array, Bools
-
-
-class ProofSteps(NamedTuple):
-    literals: Array  # each step's literals, then a 0
-    deletions: Bools  # by step
+from lbmsolve.provers.messages import ProofSteps
 
 
 def read_binary_drat(stream: BinaryIO, block_size: int = 1 << 18) -> Iterator[ProofSteps]:

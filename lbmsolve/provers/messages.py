@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lbmsolve.support.arrays import Bools
+from lbmsolve.support.arrays import Array, Bools
 
 
 class Model(NamedTuple):
@@ -23,6 +23,13 @@ class LowerBound(NamedTuple):
     cost: int
 
 
+class ProofSteps(NamedTuple):
+    """Part of a DRAT proof. `Refuted` follows the last."""
+
+    literals: Array  # each step's literals, then a 0
+    deletions: Bools  # by step
+
+
 class Refuted(NamedTuple):
     """Proof that the hard clauses are unsatisfiable."""
 
@@ -35,7 +42,7 @@ class Failed(NamedTuple):
     reason: str
 
 
-Message = Model | LowerBound | Refuted | Failed
+Message = Model | LowerBound | ProofSteps | Refuted | Failed
 Send = Callable[[Message], None]
 
 

@@ -7,14 +7,23 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from multiprocessing.connection import Connection, Pipe
 from typing import NoReturn
 
 from lbmsolve.provers.messages import Failed, Message, Send
 
 _PR_SET_PDEATHSIG = 1
+_forking = ContextVar("forking", default=False)
+
+# The warning is about locks that other threads hold at a fork. A prover takes none.
+warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning, __name__)
+
+
+def is_forking_a_prover() -> bool:
+    return _forking.get()
 
 
 class ProverProcess:
@@ -23,7 +32,7 @@ class ProverProcess:
     Make it in a thread that outlives it, and `close` it there.
     """
 
-    def __init__(self, job: Callable[[Send], None], keep_open: Iterable[int] = ()) -> None:
+    def __init__(self, job: Callable[[Send], None]) -> None:
         self._messages, sender = Pipe(duplex=False)
         self._lock = threading.Lock()
         self._reaped = False
@@ -31,11 +40,12 @@ class ProverProcess:
         # Until the child has dropped our handlers, a signal must not run them there.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
         try:
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                self.pid = os.fork()
+            _forking.set(True)
+            self.pid = os.fork()
             if self.pid == 0:
-                _run_child(job, sender, parent, keep_open)
+                _run_child(job, sender, parent)
         finally:
+            _forking.set(False)
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             sender.close()
 
@@ -68,15 +78,13 @@ class ProverProcess:
                 os.waitpid(self.pid, 0)
 
 
-def _run_child(
-    job: Callable[[Send], None], sender: Connection, parent: int, keep_open: Iterable[int]
-) -> NoReturn:
+def _run_child(job: Callable[[Send], None], sender: Connection, parent: int) -> NoReturn:
     try:
         gc.disable()
         # Ctrl-C reaches the whole group. It stays blocked here: the parent decides.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
-        _close_files_except({sender.fileno(), *keep_open})
+        _close_files_except({sender.fileno()})
         die_with(parent)
         job(sender.send)
     except BaseException as error:

@@ -70,7 +70,7 @@ def _prover_share(clauses: Clauses) -> float:
     # Resolution proofs of random formulas grow exponentially: past a few hundred variables
     # there is no hope of one, unless there are far more clauses than could be satisfied.
     length = len(clauses.literals) / len(clauses)
-    crowding = len(clauses) / clauses.variable_count / (2**length * np.log(2))
+    crowding = len(clauses) / clauses.variable_count / (2 ** min(length, 64) * np.log(2))
     return 0.5 if clauses.variable_count * (length - 2) < 330 or crowding > 1.1 else 0.03
 
 

@@ -123,7 +123,7 @@ class Run:
                     self._listen(board)
                 stopped = self._cut_short() or ("steps used up" if settings.steps else "gave up")
             finally:
-                board.closing.set()
+                workers.dismiss()
             if not board.is_settled:
                 end = time.monotonic() + _GRACE
                 workers.join(lambda: 0 if LOADING.running else end - time.monotonic())

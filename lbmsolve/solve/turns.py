@@ -5,11 +5,13 @@ from typing import Protocol
 
 from lbmsolve.engines.protocol import Search, TakesHints
 from lbmsolve.provers.bounds import Hints
-from lbmsolve.provers.messages import Failed, LowerBound, Model, Refuted
+from lbmsolve.provers.messages import Failed, LowerBound, Model, ProofSteps, Refuted
 from lbmsolve.provers.process import ProverProcess
 from lbmsolve.solve.board import Board, Finding
+from lbmsolve.solve.proof import save_proof
 from lbmsolve.solve.workshop import Workshop
 from lbmsolve.support.arrays import Bools
+from lbmsolve.support.files import FilePath
 from lbmsolve.support.loading import LOADING
 
 _ENGINE_TURN = 0.01
@@ -62,7 +64,7 @@ class EngineTurn:
         began, loaded = time.monotonic(), LOADING.seconds()
         progress = self._search.advance(steps, steps_left)
         if progress.improved is not None:
-            methods = (self._name, *self._news.methods * progress.from_hint)
+            methods = (progress.by or self._name, *self._news.methods * progress.from_hint)
             self._unchecked = progress.improved, methods, self._board.search_seconds()
         self.steps += progress.steps
         self._board.count_steps(progress.steps)
@@ -98,8 +100,10 @@ class EngineTurn:
 
 
 class ProverTurn:
-    def __init__(self, process: ProverProcess, hints: Hints | None, board: Board) -> None:
-        self._process, self._hints, self._board = process, hints, board
+    def __init__(
+        self, process: ProverProcess, board: Board, hints: Hints | None, proof: FilePath | None
+    ) -> None:
+        self._process, self._board, self._hints, self._proof = process, board, hints, proof
         self._news = _News(board)
         self._was_paused = False
         self.spent = 0.0
@@ -112,6 +116,8 @@ class ProverTurn:
         while (left := began + PROVER_TURN - time.monotonic()) > 0 and not board.closing.is_set():
             message = self._process.receive(left)
             seconds = board.search_seconds(less_loading=self._was_paused)
+            if isinstance(message, ProofSteps) and self._proof is not None:
+                message = save_proof(self._proof, message, self._process, board)
             match message:
                 case Model(values, by, from_hint):
                     board.offer(values, (by, *self._news.methods * from_hint), seconds)

@@ -1,17 +1,32 @@
 """The threads of a run: one a core, each sharing its time among its turns."""
 
+import os
 import threading
+import time
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 
+from lbmsolve.provers.process import is_forking_a_prover
 from lbmsolve.solve.board import Board
 from lbmsolve.solve.portfolio import PROVER, Shares, prover_share_now
 from lbmsolve.solve.turns import PROVER_TURN, EngineTurn, ProverTurn, Turn
 from lbmsolve.solve.workshop import Workshop
+from lbmsolve.support.cache import has_compiled_code
+from lbmsolve.support.loading import LOADING
 
 _LOCKSTEP_SLICE = 1 << 16
 # A lesser engine waits this long, so that an easy problem never pays for building it.
 _LESSER_DELAY = 0.05
+# Compiling cannot be paused, so a prover that shares its core first gets about as long itself.
+_COMPILE_SECONDS = 4.0
+
+
+def _wait_before_fork(threads: list[threading.Thread]) -> None:
+    """A caller's fork must not copy a half-imported module, or the compiler's lock while held."""
+    if not is_forking_a_prover():
+        for thread in threads:
+            thread.join()
 
 
 class Workers:
@@ -37,6 +52,14 @@ class Workers:
         for thread in self._threads:
             thread.join(max(0.0, timeout()))
 
+    def dismiss(self) -> None:
+        """Tell the threads to stop. One that is importing or compiling outlasts the run."""
+        self._board.closing.set()
+        if LOADING.running:
+            # Later hooks run first, and ours must precede logging's, whose lock numba needs.
+            import_module("logging")
+            os.register_at_fork(before=partial(_wait_before_fork, self._threads))
+
     def _guarded(self, job: Callable[[], None]) -> None:
         try:
             job()
@@ -56,6 +79,10 @@ class Workers:
         first = prover or next(iter(engines))
         due: dict[Turn, float] = dict.fromkeys(engines, _LESSER_DELAY / shares.get(PROVER, 1.0))
         due[first] = 0.0
+        if prover and engines and not has_compiled_code("lbmsolve.logic.simplify"):
+            # Compiling must begin before the end, or no short run would ever warm the cache.
+            delay = min(_COMPILE_SECONDS, board.deadline - time.monotonic() - 0.3)
+            due |= dict.fromkeys(engines, max(delay, _LESSER_DELAY) / shares[PROVER])
         if self._provers and not prover:
             # A prover needs no compiled code, so it gets a head start in which easy problems end.
             board.closing.wait(PROVER_TURN)
@@ -95,6 +122,7 @@ class Workers:
             left = steps - turn.steps
             return turn.advance(min(left, _LOCKSTEP_SLICE), left) and turn.steps < steps
 
+        first = turns[0]
         with ThreadPoolExecutor(len(turns)) as pool:
             while turns and not self._board.closing.is_set():
                 if prover and prover.spent <= turns[0].spent and not prover.take(0.5):
@@ -103,4 +131,7 @@ class Workers:
                 for turn in turns:
                     turn.finish()
                 turns = [turn for turn, goes in zip(turns, going_on, strict=True) if goes]
+        # If there was nothing to search, no step was spent, and the answer is the prover's to give.
+        while prover and first.steps == 0 and not self._board.closing.is_set() and prover.take(1):
+            pass
         self._board.closing.set()

@@ -47,3 +47,8 @@ def fingerprint(*modules: str) -> str:
                 pending += [package.decode(), f"{package.decode()}.{member.decode()}"]
     text = b"".join(sources[name] for name in sorted(sources)) + sys.prefix.encode()
     return f"{zlib.crc32(text):08x}{zlib.adler32(text):08x}"
+
+
+def has_compiled_code(module: str) -> bool:
+    root = cache_root()
+    return root is not None and any(root.glob(f"{fingerprint(module)}/*/*.nbc"))

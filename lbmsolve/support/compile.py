@@ -4,11 +4,14 @@ Kernels release the GIL and ignore signals: call them in short slices.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
 from numba import extending
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 from lbmsolve.support.cache import cache_root, fingerprint
 from lbmsolve.support.loading import LOADING
@@ -29,6 +32,22 @@ class _TimeCompiler(event.Listener):  # type: ignore[misc]
 event.register("numba:compiler_lock", _TimeCompiler())
 
 
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """A damaged or full cache costs a compilation, and never the run."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(OSError, EOFError, UnpicklingError):
+            super().save_overload(signature, result)
+
+
 def kernel(function: Function) -> Function:
     """Compile on first call, and keep the result on disk where that is possible."""
     compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
@@ -37,7 +56,7 @@ def kernel(function: Function) -> Function:
         users_folder = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = str(root / fingerprint(function.__module__))
         try:
-            compiled.enable_caching()
+            compiled._cache = _ForgivingCache(function)
         except RuntimeError:
             pass  # Nowhere to write after all: each process compiles for itself.
         finally:

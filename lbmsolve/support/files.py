@@ -82,3 +82,11 @@ def compressed_write(path: FilePath) -> Iterator[BinaryIO]:
                 yield packed
         else:
             yield stream
+
+
+def require_writable(path: FilePath) -> None:
+    """Refuse now, and not after long work, a path that `atomic_write` would fail to open."""
+    target = Path(path)
+    place = target if target.exists() and not target.is_file() else target.resolve().parent
+    if target.is_dir() or not os.access(place, os.W_OK):
+        raise LbmError(f"{path}: cannot write: it must be a file in a folder that we may write to")
