@@ -14,6 +14,10 @@ ENGINES = {
     "gibbs": "gibbs.Gibbs",
     "focused": "focused.Focused",
     "survey": "survey.Survey",
+    "block-gibbs": "block_gibbs.BlockGibbs",
+    "gradient": "gradient.Gradient",
+    "dual-annealing": "dual_annealing.DualAnnealing",
+    "differential-evolution": "differential_evolution.DifferentialEvolution",
 }
 
 
