@@ -2,21 +2,24 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 import typer
 
-from lbmsolve.cli.output import RawJson, exact_number, print_json, warn
+from lbmsolve.cli.output import RawJson, exact_number, print_json, violations_json, warn
 from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
 from lbmsolve.cli.progress import ProgressLine
 from lbmsolve.cli.warm import finish_compiling_in_background
 from lbmsolve.formats.numbers import format_integers
 from lbmsolve.logic.clauses import signed_literals
+from lbmsolve.logic.names import literal_texts
 from lbmsolve.logic.weights import Cost, cost_text
-from lbmsolve.solve.api import maxcut
+from lbmsolve.solve.api import maxcut, protect_input
 from lbmsolve.solve.result import Listener, Result, Snapshot, Status
 from lbmsolve.support.arrays import Bools
+from lbmsolve.support.files import display_name
 
 _EXIT_CODES = {
     Status.UNKNOWN: 0,
@@ -25,6 +28,11 @@ _EXIT_CODES = {
     Status.OPTIMUM_FOUND: 30,
 }
 _LONGEST_LINE = 4096
+
+
+class WarningPrinter(Listener):
+    def warned(self, text: str) -> None:
+        warn(text)
 
 
 class _Printer(Listener):
@@ -51,8 +59,18 @@ class _Printer(Listener):
 
 
 def solve_and_print(
-    solver: Callable[..., Result], file: str, as_json: bool, exit_zero: bool, **options: Any
+    solver: Callable[..., Result],
+    file: str,
+    as_json: bool,
+    exit_zero: bool,
+    plot: str | None,
+    **options: Any,
 ) -> NoReturn:
+    if plot is not None:
+        from lbmsolve.plots.canvas import picture_format
+
+        picture_format(plot)
+        protect_input(file, [Path(plot)])
     printer = _Printer(as_json)
     try:
         result = solver(file, stop=stop_on_signals(), listener=printer, started=STARTED, **options)
@@ -64,6 +82,10 @@ def solve_and_print(
         sys.stdout.writelines(f"{line}\n" for line in _answer_lines(result))
     sys.stdout.flush()
     finish_compiling_in_background()
+    if plot is not None:
+        from lbmsolve.plots.history import plot_history
+
+        plot_history(result, plot, title=Path(display_name(file)).name)
     raise typer.Exit(0 if exit_zero else _EXIT_CODES[result.status])
 
 
@@ -72,10 +94,14 @@ def _answer_lines(result: Result) -> Iterator[str]:
         yield f"c found by {result.found_by} after {result.search_seconds:.3f} s of search"
     if result.stopped != "proven":
         yield f"c stopped: {result.stopped}"
+    for line, text, weight in result.violated or ():
+        yield f"c violated: line {line} (weight {cost_text(weight or 0)}): {text}"
     yield f"s {result.status}"
     if result.values is None:
         return
-    if result.cost is None and result.cut is None:
+    if result.names is not None:
+        yield from _name_lines(literal_texts(result.names, result.values.tolist()))
+    elif result.cost is None and result.cut is None:
         yield from _literal_lines(result.values)
     else:
         yield "v " + (result.values.view(np.uint8) + ord("0")).tobytes().decode()
@@ -89,11 +115,23 @@ def _literal_lines(values: Bools) -> Iterator[str]:
         begin = end + 1
 
 
+def _name_lines(words: list[str]) -> Iterator[str]:
+    line = "v"
+    for word in words:
+        if len(line) + len(word) + len(" \n") > _LONGEST_LINE and line != "v":
+            yield line
+            line = "v"
+        line += f" {word}"
+    yield line
+
+
 def json_fields(result: Result, is_cut: bool) -> dict[str, object]:
     objective, bound = ("cut", "upper_bound") if is_cut else ("cost", "lower_bound")
     value = getattr(result, objective)
-    assignment = None
-    if result.values is not None:
+    assignment: object = None
+    if result.names is not None:
+        assignment = result.assignment
+    elif result.values is not None:
         assignment = RawJson(
             f"[{format_integers(signed_literals(result.values), b',')[:-1].decode()}]"
         )
@@ -110,4 +148,4 @@ def json_fields(result: Result, is_cut: bool) -> dict[str, object]:
         "seed": result.seed,
         "notes": result.notes,
         "assignment": assignment,
-    }
+    } | ({} if result.violated is None else {"violated": violations_json(result.violated)})

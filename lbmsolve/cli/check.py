@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from lbmsolve.cli import flags
-from lbmsolve.cli.output import JsonFlag, RawJson, exact_number, json_object, print_json, warn
+from lbmsolve.cli.output import JsonFlag, exact_number, print_json, violations_json, warn
 from lbmsolve.logic.weights import cost_text
 from lbmsolve.solve import check as checking
 from lbmsolve.support.errors import UsageError
@@ -21,6 +21,7 @@ app = typer.Typer(add_completion=False)
 def check(
     file: flags.File,
     output: Annotated[str, typer.Argument(metavar="OUTPUT", help="What the solver printed.")],
+    assume: flags.Assume = None,
     file_format: flags.Format = None,
     relaxed: flags.Relaxed = False,
     as_json: JsonFlag = False,
@@ -28,21 +29,17 @@ def check(
     """Verify any solver's assignment and cost. Exit 0: holds; 3: does not; 4: none to check."""
     if file == output == "-":
         raise UsageError("only one of FILE and OUTPUT can be standard input")
-    verdict = checking.check(file, output, format=file_format, relaxed=relaxed)
+    verdict = checking.check(file, output, assume=assume or (), format=file_format, relaxed=relaxed)
     for warning in verdict.warnings:
         warn(warning)
     if as_json:
-        violations = (
-            json_object({"line": line, "text": text, "weight": exact_number(weight)})
-            for line, text, weight in verdict.violations
-        )
         print_json(
             {
                 "holds": verdict.holds,
                 "reason": verdict.reason,
                 "cost": exact_number(verdict.cost),
                 "cost_text": None if verdict.cost is None else cost_text(verdict.cost),
-                "violated": RawJson(f"[{', '.join(violations)}]"),
+                "violated": violations_json(verdict.violations),
             }
         )
     else:

@@ -1,6 +1,5 @@
 """The flags that the solving commands share, each declared once."""
 
-import re
 from decimal import Decimal, InvalidOperation
 from typing import Annotated
 
@@ -38,7 +37,10 @@ Steps = Annotated[
 ]
 Target = Annotated[str | None, typer.Option(metavar="V", help="Stop at this value or better.")]
 Assume = Annotated[
-    list[str] | None, typer.Option(metavar="LITERALS", help="Clamp literals, such as '1,-2'.")
+    list[str] | None,
+    typer.Option(
+        "--assume", "--given", metavar="LITERALS", help="Clamp literals, such as '1,-2' or 'a,~b'."
+    ),
 ]
 Format = Annotated[
     str | None,
@@ -51,15 +53,10 @@ Format = Annotated[
 Relaxed = Annotated[
     bool, typer.Option("--relaxed", help="Read a file that is shorter than its header declares.")
 ]
+Plot = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Draw the best cost against time, as PNG or SVG.")
+]
 ExitZero = Annotated[bool, typer.Option("--exit-zero", help="Exit 0 on any answer.")]
-
-
-def parse_assumptions(texts: list[str] | None) -> list[int]:
-    words = re.findall(r"[^\s,]+", " ".join(texts or []))
-    try:
-        return [int(word) for word in words]
-    except ValueError:
-        raise UsageError("--assume takes literals, such as '1,-2'") from None
 
 
 def parse_target(text: str | None) -> Decimal | None:

@@ -11,6 +11,7 @@ import typer
 from lbmsolve.cli.output import JsonFlag, print_json
 from lbmsolve.formats.dimacs_writer import write_dimacs
 from lbmsolve.formats.edges import write_edges
+from lbmsolve.generate import formulas
 from lbmsolve.generate.random_graph import random_graph
 from lbmsolve.generate.random_sat import random_ksat, threshold_ratio, with_random_weights
 from lbmsolve.logic.clauses import Clauses
@@ -113,3 +114,36 @@ def maxcut(
         _emit(lambda out: write_edges(out, graph), output, as_json, vertices=vertices, edges=edges)
     else:
         _emit_clauses(graph.encode(), f"MaxCut on a random graph, seed {seed}", output, as_json)
+
+
+@app.command(epilog="Example: lbmsolve generate sudoku '1... ..2. .3.. ...4' -o puzzle.lbm")
+def sudoku(
+    cells: Annotated[
+        str | None,
+        typer.Argument(metavar="PUZZLE", help="16 or 81 cells, row by row; . or 0 is a blank."),
+    ] = None,
+    puzzle: Annotated[str | None, typer.Option(help="The same, as an option.")] = None,
+    size: Annotated[int, typer.Option(help="4 or 9, to draw a puzzle when none is given.")] = 9,
+    seed: Seed = 0,
+    output: Output = "-",
+    as_json: JsonFlag = False,
+) -> None:
+    """A 4×4 or 9×9 Sudoku, as .lbm formulas."""
+    if cells is not None and puzzle is not None:
+        raise UsageError("give the puzzle once")
+    given = puzzle if cells is None else cells
+    given = formulas.random_puzzle(size, seed) if given is None else given
+    text = formulas.sudoku(given)
+    _emit(lambda stream: stream.write(text.encode()), output, as_json, puzzle=given)
+
+
+@app.command("mn", epilog="Example: lbmsolve generate mn -m 20 -n 10 | lbmsolve models - --count")
+def family(
+    required: Annotated[int, typer.Option("--required", "-m", "-M", help="M.")] = 20,
+    optional: Annotated[int, typer.Option("--optional", "-n", "-N", help="N.")] = 10,
+    output: Output = "-",
+    as_json: JsonFlag = False,
+) -> None:
+    """The paper's x1 & ... & xM & (xM+1 | ... | xM+N), as a .lbm formula."""
+    text = formulas.family(required, optional)
+    _emit(lambda out: out.write(text.encode()), output, as_json, variables=required + optional)

@@ -5,7 +5,7 @@ from lbmsolve.solve import api
 
 
 def maxsat(shared: SharedFlags) -> None:
-    """Minimise the cost of a WCNF or CNF. Exit 30: optimal; 10: not proven; 20: unsatisfiable."""
+    """Minimise a WCNF, CNF or .lbm file's cost. Exit 30: optimal; 10: not proven; 20: no model."""
     shared.solve(api.maxsat)
 
 

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Annotated
 
@@ -25,6 +25,14 @@ def json_object(fields: Mapping[str, object]) -> RawJson:
         for key, value in fields.items()
     )
     return RawJson("{" + ", ".join(members) + "}")
+
+
+def violations_json(violations: Iterable[tuple[int, str, int | Decimal | None]]) -> RawJson:
+    objects = (
+        json_object({"line": line, "text": text, "weight": exact_number(weight)})
+        for line, text, weight in violations
+    )
+    return RawJson(f"[{', '.join(objects)}]")
 
 
 def print_json(fields: Mapping[str, object]) -> None:

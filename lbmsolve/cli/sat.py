@@ -14,7 +14,7 @@ def sat(
         str | None, typer.Option(metavar="FILE", help="Write a DRAT proof if unsatisfiable.")
     ] = None,
 ) -> None:
-    """Decide a CNF. Exit 10: satisfiable; 20: unsatisfiable; 0: unknown."""
+    """Decide a CNF or .lbm file. Exit 10: satisfiable; 20: unsatisfiable; 0: unknown."""
     shared.solve(api.sat, proof=proof)
 
 

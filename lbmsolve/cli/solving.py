@@ -26,6 +26,7 @@ class SharedFlags:
     assume: flags.Assume = None
     file_format: flags.Format = None
     relaxed: flags.Relaxed = False
+    plot: flags.Plot = None
     exit_zero: flags.ExitZero = False
     as_json: JsonFlag = False
 
@@ -35,13 +36,14 @@ class SharedFlags:
             self.file,
             self.as_json,
             self.exit_zero,
+            self.plot,
             engine=self.engine,
             time_limit=self.time_limit,
             threads=self.threads,
             seed=self.seed,
             steps=self.steps,
             target=flags.parse_target(self.target),
-            assume=flags.parse_assumptions(self.assume),
+            assume=self.assume or (),
             format=self.file_format,
             relaxed=self.relaxed,
             **own_options,

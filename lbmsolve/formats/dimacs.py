@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from lbmsolve.formats.dimacs_body import Body
 from lbmsolve.formats.dimacs_header import Header, parse_header
@@ -12,6 +13,7 @@ from lbmsolve.support.errors import InputError
 # Each pattern opens with a plain letter, which lets the regex engine skip ahead quickly.
 _COMMENTS = {"c": re.compile(r"c(?<![^\s,;]c)(?!(?<=[ \t,;]c)nf\b).*"), "#": re.compile(r"#.*")}
 _HEADER = re.compile(r"p(?<!\Sp)[ \t,]+(?:w?cnf|\w+[ \t,]+\d)\b.*")
+_PROJECTION = re.compile(r"c[ \t]+(?:ind|p[ \t]+show)((?:[ \t]+\d{1,18})+)[ \t]*$", re.MULTILINE)
 _GLUED_XOR = re.compile(r"x(?<!\Sx)(?=[-\d])")
 _PLUS_SIGN = re.compile(r"\+(?<!\S\+)(?=\d)")
 _CLAUSE_LINE = re.compile(r"^[ \t]*[-+hx\d][-+.,\d \t]*(?<![^ \t,])0[ \t,]*$", re.MULTILINE)
@@ -31,7 +33,10 @@ def read_dimacs(
     reader = _Reader(source, kind, insist, warn)
     for line, text in blocks:
         reader.add(line, text)
-    return reader.finish(relaxed)
+    cnf = reader.finish(relaxed)
+    if reader.projection is None:
+        return cnf
+    return replace(cnf, projection=tuple(sorted(set(reader.projection))))
 
 
 class _Reader:
@@ -41,12 +46,15 @@ class _Reader:
         self.body: Body | None = None
         self.is_blank = True
         self.trailer_line: int | None = None
+        self.projection: list[int] | None = None
 
     def error(self, line: int, problem: str) -> InputError:
         return InputError(self.source, line, problem)
 
     def add(self, first_line: int, text: str) -> None:
         self.is_blank = self.is_blank and not text.strip()
+        if "c" in text:
+            self._read_projection(text)
         for opener, comment in _COMMENTS.items():
             if opener in text:
                 text = comment.sub("", text)
@@ -71,6 +79,12 @@ class _Reader:
             self._add_clauses(first_line, text)
         elif text.strip("0% \t\n\x1a"):
             raise self.error(self.trailer_line, "'%' ends the formula, but more text follows it")
+
+    def _read_projection(self, text: str) -> None:
+        for found in _PROJECTION.finditer(text):
+            if not text[text.rfind("\n", 0, found.start()) + 1 : found.start()].strip():
+                self.projection = self.projection or []
+                self.projection += filter(None, map(int, found[1].split()))
 
     def _skip_title(self, first_line: int, text: str) -> None:
         if found := _CLAUSE_LINE.search(text):

@@ -1,6 +1,6 @@
 """A large text file as blocks of whole lines, ready for `Tokens`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from lbmsolve.support.errors import InputError
 from lbmsolve.support.files import FilePath, display_name, read_blocks
@@ -14,6 +14,17 @@ Checkpoint = Callable[[], None]
 
 def line_blocks(path: FilePath, checkpoint: Checkpoint | None = None) -> Iterator[tuple[int, str]]:
     """Each block in lower case, after its first line's number. `checkpoint` may raise to stop."""
+    return plain_blocks(written_blocks(path, checkpoint))
+
+
+def plain_blocks(blocks: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    return ((line, plain(text)) for line, text in blocks)
+
+
+def written_blocks(
+    path: FilePath, checkpoint: Checkpoint | None = None
+) -> Iterator[tuple[int, str]]:
+    """The blocks as they are written, for formats in which letter case matters."""
     line, total, waiting = 1, 0, 0
     unfinished: list[str] = []
     for block in read_blocks(path):
@@ -27,7 +38,7 @@ def line_blocks(path: FilePath, checkpoint: Checkpoint | None = None) -> Iterato
             raise InputError(display_name(path), line, problem)
         whole, newline, rest = block.rpartition("\n")
         if newline:
-            yield line, _plain("".join([*unfinished, whole]))
+            yield line, "".join([*unfinished, whole])
             line += whole.count("\n") + 1
             unfinished, waiting = [], 0
         unfinished.append(rest)
@@ -36,10 +47,10 @@ def line_blocks(path: FilePath, checkpoint: Checkpoint | None = None) -> Iterato
             problem = f"the line is past the limit of {MAX_LINE_CHARACTERS:,} characters"
             raise InputError(display_name(path), line, problem)
     if waiting:
-        yield line, _plain("".join(unfinished))
+        yield line, "".join(unfinished)
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     if not text.isascii():
         for lookalike, meant in _LOOKALIKES.items():
             text = text.replace(lookalike, meant)

@@ -6,9 +6,11 @@ from decimal import Decimal, InvalidOperation
 
 import numpy as np
 
-from lbmsolve.formats.lines import line_blocks
+from lbmsolve.formats.lines import plain, written_blocks
 from lbmsolve.formats.numbers import Tokens
 from lbmsolve.logic.clauses import signed_literals
+from lbmsolve.logic.given import Numbering
+from lbmsolve.logic.names import literal_texts, split_literals
 from lbmsolve.support.arrays import Array
 from lbmsolve.support.errors import InputError
 from lbmsolve.support.files import FilePath, display_name
@@ -34,11 +36,21 @@ class SolverOutput:
             return False
         return len(texts) == 1 or len(texts[0]) > _LITERAL_DIGITS
 
+    def named_literals(self, numbering: Numbering) -> Array:
+        literals: list[int] = []
+        for line, text in self.value_lines:
+            try:
+                pairs = split_literals(text.removesuffix(" 0"))
+                literals += (numbering.literal(*pair) for pair in pairs)
+            except ValueError as error:
+                raise InputError(self.source, line, str(error)) from None
+        return np.array(literals, np.int64)
+
     def literals(self) -> Array:
         if self.is_bit_string:
             bits = np.frombuffer("".join(text for _, text in self.value_lines).encode(), np.uint8)
             return signed_literals(bits == ord("1"))
-        tokens = Tokens("\n".join(text for _, text in self.value_lines))
+        tokens = Tokens(plain("\n".join(text for _, text in self.value_lines)))
         wrong = tokens.odd | (tokens.magnitude > MAX_VARIABLES)
         if wrong.any():
             index = int(wrong.argmax())
@@ -52,7 +64,7 @@ class SolverOutput:
 
 def read_solver_output(path: FilePath) -> SolverOutput:
     output = SolverOutput(display_name(path))
-    blocks = list(line_blocks(path))
+    blocks = list(written_blocks(path))
     if blocks and blocks[0][1].lstrip().startswith("{"):
         _read_json(output, "\n".join(text for _, text in blocks))
         return output
@@ -60,7 +72,7 @@ def read_solver_output(path: FilePath) -> SolverOutput:
     for first_line, block in blocks:
         for number, line in enumerate(block.split("\n"), first_line):
             key, *rest = line.split(maxsplit=1) or [""]
-            text = "".join(rest).strip()
+            key, text = plain(key).strip(), "".join(rest).strip()
             if key == "v":
                 if superseded:
                     output.value_lines, superseded = [], False
@@ -90,7 +102,11 @@ def _read_json(output: SolverOutput, text: str) -> None:
     try:
         fields = json.loads(text, parse_float=str)
         output.status = str(fields["status"]).upper()
-        if fields["assignment"] is not None:
+        if isinstance(named := fields["assignment"], dict):
+            if not all(value in (True, False) for value in named.values()):
+                raise ValueError
+            output.value_lines = [(1, " ".join(literal_texts(list(named), named.values())))]
+        elif named is not None:
             output.value_lines = [(1, " ".join(map(str, [*fields["assignment"], 0, 0])))]
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         problem = "expected JSON with 'status' and 'assignment', as --json writes it"

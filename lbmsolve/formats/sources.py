@@ -1,19 +1,23 @@
 """From whatever a caller hands over to a problem."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from itertools import chain, islice
 from typing import Any
 
 from lbmsolve.formats.dimacs import read_dimacs
 from lbmsolve.formats.edges import begins_like_edges, read_edges
-from lbmsolve.formats.lines import Checkpoint, line_blocks
+from lbmsolve.formats.lines import Checkpoint, plain, plain_blocks, written_blocks
 from lbmsolve.formats.objects import Weight, cnf_from_object, graph_from_object
 from lbmsolve.logic.problem import Problem
 from lbmsolve.support.errors import UsageError
 from lbmsolve.support.files import FilePath, display_name, kind_suffix
 
-FORMATS = ("cnf", "wcnf", "edges")
+FORMATS = ("cnf", "wcnf", "edges", "lbm")
+_DIMACS_HEADER = re.compile(r"^[ \t]*p[ \t,]+\w+[ \t,]+\d", re.MULTILINE)
+_NUMBERS_LINE = re.compile(r"^[ \t]*[hex]?[-\d. \t,;]*\d[ \t,;]*$", re.MULTILINE)
+_OPERATOR_LINE = re.compile(r"^(?!c\s+[^-&|^<\s])[^#%\n]*(?:[~&|^¬∧∨⊕→↔]|->|\(\d+,)", re.MULTILINE)
 
 # PySAT's formulas have no types of their own, so they are the Any.
 Source = FilePath | Problem | Iterable[Iterable[int]] | Any
@@ -47,11 +51,24 @@ def load_problem(
     if isinstance(source, Problem):
         return source
     kind = format or kind_suffix(source)
-    blocks = line_blocks(source, checkpoint)
+    blocks = written_blocks(source, checkpoint)
     opening = list(islice(blocks, 1))
     if kind not in FORMATS:
-        kind = "edges" if opening and begins_like_edges(opening[0][1]) else usual_format
-    name, lines = source_name(source), chain(opening, blocks)
+        kind = _guess_kind(plain(opening[0][1]) if opening else "", usual_format)
+    name, written = source_name(source), chain(opening, blocks)
+    if kind == "lbm":
+        from lbmsolve.formats.lbm import read_lbm  # Late, because it imports lark.
+
+        return read_lbm(name, written, checkpoint)
+    lines = plain_blocks(written)
     if kind == "edges":
         return read_edges(name, lines, relaxed, warn)
     return read_dimacs(name, lines, relaxed, warn, kind=kind, insist=format is not None)
+
+
+def _guess_kind(opening: str, usual_format: str) -> str:
+    if begins_like_edges(opening):
+        return "edges"
+    if _DIMACS_HEADER.search(opening) or _NUMBERS_LINE.search(opening):
+        return "wcnf" if usual_format == "lbm" else usual_format
+    return "lbm" if _OPERATOR_LINE.search(opening) else usual_format

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from lbmsolve.logic.clauses import Clauses, literal_truth
+from lbmsolve.logic.names import literal_text
 from lbmsolve.logic.parity import encode_xors
 from lbmsolve.logic.weights import Cost, scaled_down, unscaled
 from lbmsolve.support.arrays import Array, Bools
@@ -27,10 +28,20 @@ class Problem(ABC):
     decimals: int
     # Whether the input gave weights, which `sat` would have to ignore.
     has_weights: bool
+    # Variable v is `names[v - 1]`. None if the variables have only numbers.
+    names: tuple[str, ...] | None = None
+    # The variables on which `models` tells assignments apart. None means all.
+    projection: tuple[int, ...] | None = None
 
     def as_maxsat(self) -> Self:
         """The problem as `maxsat` reads it."""
         return self
+
+    def label(self, literal: int) -> str:
+        """A literal as the user writes it."""
+        if self.names is None:
+            return str(literal)
+        return literal_text(self.names[abs(literal) - 1], literal > 0)
 
     def shown(self, cost: int) -> Cost:
         """A cost as the user sees it."""
@@ -68,6 +79,7 @@ class Cnf(Problem):
     has_weights: bool = False
     xors: Clauses = field(default_factory=lambda: Clauses.from_lists([]))
     xor_lines: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    projection: tuple[int, ...] | None = None
 
     @property
     def variable_count(self) -> int:

@@ -39,15 +39,14 @@ def _takes_keywords_of(
 def sat(source: Source, settings: Settings) -> Result:
     """Decide a path, a list of clauses or a PySAT formula. Keywords are `Settings` fields."""
     if settings.proof is not None:
-        _protect_input(source, [Path(settings.proof), Path(f"{settings.proof}.cnf")])
+        protect_input(source, [Path(settings.proof), Path(f"{settings.proof}.cnf")])
 
     def interpret(problem: Problem) -> Problem:
-        if _clauses_only(source, problem).has_weights:
-            raise InputError(
-                source_name(source),
-                1,
-                "this has weights, or is a CNF without its 'p cnf' header; for weights, use maxsat",
-            )
+        if refuse_graph(source, problem).has_weights:
+            line, fault = 1, "this has weights, or is a CNF without its 'p cnf' header"
+            if problem.names is not None:
+                line, fault = _first_weighted_line(problem), "this formula has a weight"
+            raise InputError(source_name(source), line, f"{fault}; for weights, use maxsat")
         return problem
 
     return Run(settings, optimising=False).solve(source, interpret)
@@ -62,7 +61,7 @@ def maxsat(source: Source, settings: Settings) -> Result:
     """
     _refuse_proof(settings)
     run = Run(settings, optimising=True)
-    return run.solve(source, lambda problem: _clauses_only(source, problem).as_maxsat())
+    return run.solve(source, lambda problem: refuse_graph(source, problem).as_maxsat())
 
 
 @_takes_keywords_of(Settings)
@@ -86,10 +85,16 @@ def maxcut(source: Source, settings: Settings) -> Result:
     )
 
 
-def _clauses_only(source: Source, problem: Problem) -> Problem:
+def refuse_graph(source: Source, problem: Problem) -> Problem:
     if isinstance(problem, Graph):
         raise InputError(source_name(source), 1, "this is an edge list; use maxcut")
     return problem
+
+
+def _first_weighted_line(problem: Problem) -> int:
+    from lbmsolve.logic.knowledge import groups_of
+
+    return min(int(group.lines[0]) for group in groups_of(problem) if not group.hard)
 
 
 def _refuse_proof(settings: Settings) -> None:
@@ -97,8 +102,8 @@ def _refuse_proof(settings: Settings) -> None:
         raise UsageError("only sat writes proofs")
 
 
-def _protect_input(source: Source, outputs: list[Path]) -> None:
+def protect_input(source: Source, outputs: list[Path]) -> None:
     if isinstance(source, str | os.PathLike) and Path(source).exists():
         for output in outputs:
             if output.exists() and output.samefile(source):
-                raise UsageError(f"the proof would overwrite the input, {output}")
+                raise UsageError(f"that would overwrite the input, {output}")

@@ -7,6 +7,7 @@ import numpy as np
 
 from lbmsolve.formats.solver_output import read_solver_output
 from lbmsolve.formats.sources import Source, load_problem
+from lbmsolve.logic.given import Given, Numbering, resolve_literals
 from lbmsolve.logic.problem import Violation
 from lbmsolve.logic.weights import Cost, cost_text
 from lbmsolve.support.files import FilePath
@@ -24,15 +25,21 @@ class Verdict:
 
 
 def check(
-    source: Source, output: FilePath, *, format: str | None = None, relaxed: bool = False
+    source: Source,
+    output: FilePath,
+    *,
+    assume: Given = (),
+    format: str | None = None,
+    relaxed: bool = False,
 ) -> Verdict:
     """Whether the assignment in `output` satisfies the hard constraints and has the claimed cost.
 
     A plain CNF is read as MaxSAT if the output states a cost. A variable that the output leaves
-    out satisfies nothing.
+    out satisfies nothing. The assignment must also agree with the literals in `assume`.
     """
     warnings: list[str] = []
     problem = load_problem(source, format=format, relaxed=relaxed, warn=warnings.append)
+    assumed = resolve_literals(problem, assume)
     claim = read_solver_output(output)
     if not claim.value_lines:
         reason = f"no assignment to check (the status is {claim.status or 'missing'})"
@@ -40,7 +47,9 @@ def check(
     if claim.cost is not None:
         problem = problem.as_maxsat()
 
-    literals = claim.literals()
+    literals = (
+        claim.literals() if problem.names is None else claim.named_literals(Numbering(problem))
+    )
     literals = literals[np.abs(literals) <= problem.variable_count]  # The rest are its helpers.
     true, false = np.zeros((2, problem.variable_count), bool)
     true[literals[literals > 0] - 1] = false[-literals[literals < 0] - 1] = True
@@ -50,7 +59,9 @@ def check(
 
     fault = None
     if (true & false).any():
-        fault = f"variable {(true & false).argmax() + 1} is both true and false"
+        fault = f"variable {problem.label(int((true & false).argmax()) + 1)} is both true and false"
+    elif unmet := [x for x in assumed if not (true if x > 0 else false)[abs(x) - 1]]:
+        fault = f"{problem.label(unmet[0])} is given, but the assignment does not have it"
     elif hard_count:
         fault = f"hard constraints violated: {hard_count}"
     elif claim.status == "UNSATISFIABLE":

@@ -1,13 +1,24 @@
 """What a run gives back, and what it says on the way."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
 from lbmsolve.logic.clauses import signed_literals
+from lbmsolve.logic.problem import Violation
 from lbmsolve.logic.weights import Cost
 from lbmsolve.support.arrays import Bools
+
+# Signed literals, or where the variables have names, each name's value.
+Assignment = list[int] | dict[str, bool]
+
+
+def as_assignment(values: Bools, names: Sequence[str] | None) -> Assignment:
+    if names is None:
+        return list(signed_literals(values).tolist())
+    return dict(zip(names, values.tolist(), strict=True))
 
 
 class Status(StrEnum):
@@ -28,6 +39,9 @@ class Result:
     stopped: str
     # Variable v's value is `values[v - 1]`.
     values: Bools | None = field(default=None, repr=False)
+    # For formulas: the variables' names, and the soft formulas that the assignment violates.
+    names: tuple[str, ...] | None = field(default=None, repr=False)
+    violated: tuple[Violation, ...] | None = field(default=None, repr=False)
     cost: Cost | None = None
     lower_bound: Cost | None = None
     # `maxcut` gives these two instead.
@@ -38,14 +52,17 @@ class Result:
     search_seconds: float | None = None
     # (search seconds, cost or cut) at each improvement.
     history: tuple[tuple[float, Cost], ...] = field(default=(), repr=False)
+    # For `sat`: (search seconds, fewest clauses left violated so far), as the engines report it.
+    near_misses: tuple[tuple[float, int], ...] = field(default=(), repr=False)
+    # Like `search_seconds`, but to the end of the run.
+    searched_seconds: float = 0.0
     steps: int = 0
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
     @cached_property
-    def assignment(self) -> list[int] | None:
-        """Every variable as a signed literal."""
-        return None if self.values is None else signed_literals(self.values).tolist()
+    def assignment(self) -> Assignment | None:
+        return None if self.values is None else as_assignment(self.values, self.names)
 
 
 class Snapshot(NamedTuple):

@@ -12,6 +12,8 @@ from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 
+import numpy as np
+
 from lbmsolve.formats.sources import Source, load_problem
 from lbmsolve.logic.problem import Problem
 from lbmsolve.logic.weights import Cost
@@ -186,12 +188,18 @@ class Run:
         else:
             result = self._result(Status.UNKNOWN, stopped)
         cost, lower_bound = (None, None) if board.refutation else self._bounds(board)
+        problem, values, violated = board.task.problem, finding.values if finding else None, None
+        if self._optimising and problem.names is not None and values is not None:
+            violated = tuple(problem.violations(values, np.ones(len(values), bool))[0])
         return replace(
             result,
-            values=finding.values if finding else None,
+            values=values,
+            names=problem.names,
+            violated=violated,
             cost=cost,
             lower_bound=lower_bound,
             found_by=finding.by if finding else None,
             search_seconds=finding.seconds if finding else None,
+            searched_seconds=board.search_seconds(),
             steps=board.steps,
         )

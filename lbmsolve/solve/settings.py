@@ -3,13 +3,14 @@
 import math
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from numbers import Integral
 
 from lbmsolve.engines.protocol import ENGINES
 from lbmsolve.formats.objects import Weight
+from lbmsolve.logic.given import Given
 from lbmsolve.solve.result import Listener
 from lbmsolve.support.errors import UsageError
 from lbmsolve.support.files import FilePath
@@ -38,7 +39,8 @@ class Settings:
     steps: int | None = None
     # Stop at this cost or better.
     target: int | float | Decimal | None = None
-    assume: Sequence[int] = ()
+    # Literals to clamp: [1, -2], or by name "a,~b" or {"a": True, "b": False}.
+    assume: Given = ()
     # Where to write a DRAT proof, if the clauses are unsatisfiable.
     proof: FilePath | None = None
     format: str | None = None

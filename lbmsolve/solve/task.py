@@ -1,16 +1,14 @@
 """A problem as one run takes it: with its assumptions, and with the clauses to search."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Self
 
 import numpy as np
 
 from lbmsolve.logic.clauses import Clauses
+from lbmsolve.logic.given import Given, resolve_literals
 from lbmsolve.logic.problem import Cnf, Problem
 from lbmsolve.support.arrays import Array, Bools
-from lbmsolve.support.errors import UsageError
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,12 +18,8 @@ class Task:
     clauses: Clauses
 
     @classmethod
-    def of(cls, problem: Problem, assume: Sequence[int]) -> Self:
-        count = problem.variable_count
-        for literal in assume:
-            if not (isinstance(literal, Integral) and 0 < abs(literal) <= count):
-                raise UsageError(f"cannot assume {literal!r}: the variables are 1 to {count}")
-        assumed = np.array(assume, np.int32)
+    def of(cls, problem: Problem, assume: Given) -> Self:
+        assumed = np.array(resolve_literals(problem, assume), np.int32)
         clauses = problem.encode()
         if len(assumed):
             clauses += Clauses.from_matrix(assumed[:, None])

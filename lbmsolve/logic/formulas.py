@@ -1,0 +1,119 @@
+"""Formulas grouped by shape, so that the work on a shape is done once for all that share it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from lbmsolve.logic.clauses import Clauses
+from lbmsolve.logic.expression import Expression, any_of, evaluate, odd_of, substituted
+from lbmsolve.logic.weights import weight_array
+from lbmsolve.support.arrays import Array, Bools
+
+
+class Group(NamedTuple):
+    """Formula r is the shape with `literals[r, s - 1]` in place of its variable s.
+
+    No row names a variable twice.
+    """
+
+    shape: Expression
+    literals: Array
+    lines: Array
+    hard: bool
+    weights: Array  # made by `weight_array`; 0 if hard
+
+    @property
+    def slot_count(self) -> int:
+        return int(self.literals.shape[1])
+
+    def expressions(self) -> Iterator[Expression]:
+        for row in self.literals.tolist():
+            by_signed_slot = [0, *row, *(-literal for literal in reversed(row))]
+            yield substituted(self.shape, by_signed_slot.__getitem__)
+
+    def holds(self, truth: Bools) -> Bools:
+        """Each formula's truth, given a `literal_truth` table, which may have a column a world."""
+        found = evaluate(
+            self.shape, lambda slot: truth[self.literals[:, abs(slot) - 1] * (slot // abs(slot))]
+        )
+        return np.broadcast_to(found, (len(self.lines), *truth.shape[1:]))
+
+    def instantiate(self, rows: Clauses, first_helper: int) -> Clauses:
+        """Rows over the shape's variables, for each formula in turn, each with its own helpers."""
+        formulas, helpers = len(self.lines), rows.variable_count - self.slot_count
+        own_helpers = first_helper + np.arange(formulas * helpers).reshape(formulas, helpers)
+        table = np.hstack([self.literals, own_helpers.astype(np.int32)])
+        literals = table[:, np.abs(rows.literals) - 1] * np.sign(rows.literals)
+        starts = rows.starts[:-1] + len(rows.literals) * np.arange(formulas)[:, None]
+        return Clauses.from_flat(literals.ravel(), np.append(starts, literals.size))
+
+
+class Formula(NamedTuple):
+    """`shape` numbers the variables from 1 as they first appear; `variables` says which each is."""
+
+    line: int
+    text: str
+    weight: int | None  # None if it is hard
+    shape: Expression
+    variables: tuple[int, ...]
+
+    @property
+    def expression(self) -> Expression:
+        return next(group_formulas([self])[0].expressions())
+
+
+def group_formulas(formulas: Iterable[Formula]) -> list[Group]:
+    alike: dict[tuple[Expression, int, bool], list[Formula]] = {}
+    for formula in formulas:
+        key = formula.shape, len(formula.variables), formula.weight is None
+        alike.setdefault(key, []).append(formula)
+    return [
+        Group(
+            shape,
+            np.array([formula.variables for formula in members], np.int32),
+            np.array([formula.line for formula in members]),
+            hard,
+            weight_array([formula.weight or 0 for formula in members]),
+        )
+        for (shape, _, hard), members in alike.items()
+    ]
+
+
+def group_rows(rows: Clauses, lines: Array, as_xors: bool = False) -> list[Group]:
+    """Clauses, or XOR constraints, as groups of one length."""
+    join = odd_of if as_xors else any_of
+    groups, repeating = [], []
+    for members, literals in rows_by_length(rows):
+        repeats = (np.diff(np.sort(np.abs(literals))) == 0).any(axis=1)
+        shape = join(range(1, literals.shape[1] + 1))
+        for hard in (True, False):
+            if (chosen := ~repeats & (rows.hard[members] == hard)).any():
+                weights = weight_array(rows.weights[members[chosen]])
+                groups.append(Group(shape, literals[chosen], lines[members[chosen]], hard, weights))
+        for member, row in zip(members[repeats], literals[repeats].tolist(), strict=True):
+            slots = dict(zip(dict.fromkeys(map(abs, row)), count(1)))
+            shape = join(slots[literal] if literal > 0 else -slots[-literal] for literal in row)
+            weight = None if rows.hard[member] else int(rows.weights[member])
+            repeating.append(Formula(int(lines[member]), "", weight, shape, tuple(slots)))
+    return groups + group_formulas(repeating)
+
+
+def rows_by_length(rows: Clauses) -> Iterator[tuple[Array, Array]]:
+    """For each length: the numbers of the rows that have it, and their literals as a matrix."""
+    order = np.argsort(rows.lengths, kind="stable")
+    lengths, firsts = np.unique(rows.lengths[order], return_index=True)
+    for length, members in zip(lengths, np.split(order, firsts)[1:], strict=True):
+        yield members, rows.literals[rows.starts[members, None] + np.arange(length)]
+
+
+def concatenated(parts: Sequence[Clauses], variable_count: int) -> Clauses:
+    parts = [Clauses.from_lists([], variable_count), *parts]
+    return Clauses(
+        max(part.variable_count for part in parts),
+        np.concatenate([part.literals for part in parts]),
+        np.cumsum(np.concatenate([[0], *(part.lengths for part in parts)])),
+        np.concatenate([part.hard for part in parts]),
+        weight_array(np.concatenate([part.weights for part in parts])),
+    )

@@ -1,0 +1,55 @@
+"""From what a user calls a variable, a name or a number, to a literal."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+
+from lbmsolve.logic.names import quoted, split_literals
+from lbmsolve.logic.problem import Problem
+from lbmsolve.support.errors import UsageError
+
+# "a,~b", or ["a", "~b"], or {"a": True, "b": False}, or [1, -2].
+Given = str | Mapping[str, bool] | Iterable[int | str]
+
+
+def resolve_literals(problem: Problem, given: Given) -> list[int]:
+    numbers = Numbering(problem)
+    literals: list[int] = []
+    try:
+        if isinstance(given, Mapping):
+            return [numbers.literal(str(name), value) for name, value in given.items()]
+        for item in [given] if isinstance(given, str) else given:
+            if isinstance(item, str):
+                literals += (numbers.literal(*pair) for pair in split_literals(item))
+            elif isinstance(item, Integral) and 0 < abs(item) <= problem.variable_count:
+                literals.append(int(item))
+            else:
+                raise numbers.out_of_range(item)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    return literals
+
+
+class Numbering:
+    def __init__(self, problem: Problem) -> None:
+        self._names, self._count = problem.names, problem.variable_count
+        self._numbers = {name: number for number, name in enumerate(self._names or (), 1)}
+
+    def literal(self, name: str, value: bool) -> int:
+        """ValueError says what is wrong."""
+        if self._names is None:
+            if not (name.isdecimal() and len(name) < 20 and 0 < int(name) <= self._count):
+                raise self.out_of_range(name)
+            return int(name) if value else -int(name)
+        if name not in self._numbers:
+            raise ValueError(f"no formula has the name {quoted(name)}{self._suggestion(name)}")
+        return self._numbers[name] if value else -self._numbers[name]
+
+    def out_of_range(self, item: object) -> ValueError:
+        return ValueError(f"{item!r} is no variable: the variables are 1 to {self._count}")
+
+    def _suggestion(self, name: str) -> str:
+        from difflib import get_close_matches
+
+        folded = {known.casefold(): known for known in self._numbers}
+        close = get_close_matches(name.casefold(), folded, 1)
+        return f"; did you mean {quoted(folded[close[0]])}?" if close else ""

@@ -1,0 +1,36 @@
+"""How names, and lists of literals such as `a,~b`, are written."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+_KEYWORD = r"(?i:(?:true|false)\b|(?:atleast|atmost|exactly)\s*\()"
+# A bare name or a quoted one, which does not span lines.
+NAME = rf'"[^"\n]*"|(?<!\w)(?!{_KEYWORD})[^\W\d]\w*'
+_NAME = re.compile(NAME)
+_LITERAL = re.compile(r'(?:([~¬!-])\s*)?("[^"]*"|[^\s,"]+)|[^\s,]')
+
+
+def normalised(text: str) -> str:
+    """The one spelling of letters with accents, which some systems save in two parts."""
+    return unicodedata.normalize("NFC", text)
+
+
+def quoted(name: str) -> str:
+    return name if _NAME.fullmatch(name) else f'"{name}"'
+
+
+def literal_text(name: str, value: bool) -> str:
+    return quoted(name) if value else f"~{quoted(name)}"
+
+
+def literal_texts(names: Sequence[str], values: Iterable[bool]) -> list[str]:
+    return [literal_text(name, value) for name, value in zip(names, values, strict=True)]
+
+
+def split_literals(text: str) -> list[tuple[str, bool]]:
+    """Each name with its value. Commas or blanks part them. ValueError says what is wrong."""
+    found = _LITERAL.findall(normalised(text))
+    if not all(word for _, word in found):
+        raise ValueError("a quote is not closed")
+    return [(word.strip('"'), not sign) for sign, word in found]

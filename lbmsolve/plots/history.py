@@ -1,0 +1,40 @@
+"""The best cost against time."""
+
+from lbmsolve.logic.weights import cost_text
+from lbmsolve.plots.canvas import canvas
+from lbmsolve.solve.result import Result
+from lbmsolve.support.files import FilePath
+
+_EARLIEST = 1e-4
+
+
+def plot_history(result: Result, path: FilePath, title: str = "") -> None:
+    """For `sat`, the cost is the fewest clauses that an engine has left violated."""
+    points = result.history or result.near_misses
+    with canvas(path) as figure:
+        axes = figure.add_subplot()
+        is_cut = result.cut is not None or result.upper_bound is not None
+        quantity = "cut" if is_cut else "cost" if result.history else "violated clauses"
+        axes.set(xlabel="seconds of search", ylabel=quantity)
+        axes.set_title(f"{title}: {result.status}" if title else result.status)
+        if not points:
+            note = "proven before any assignment" if result.stopped == "proven" else "no assignment"
+            axes.text(0.5, 0.5, note, ha="center", transform=axes.transAxes)
+            return
+        times = [max(seconds, _EARLIEST) for seconds, _ in points]
+        values = [float(value) for _, value in points]
+        end = max(times[-1] * 1.2, result.searched_seconds)
+        axes.step([*times, end], [*values, values[-1]], where="post")
+        axes.plot(
+            times, values, "o", color="C0", markersize=4, label=f"best: {cost_text(points[-1][1])}"
+        )
+        if (bound := result.upper_bound if is_cut else result.lower_bound) is not None and (
+            bound or result.stopped == "proven"
+        ):
+            label = f"proven bound: {cost_text(bound)}"
+            axes.axhline(float(bound), color="C2", linestyle="--", label=label)
+        if end > 30 * times[0]:
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:g}")
+        axes.grid(alpha=0.3)
+        axes.legend()
