@@ -7,17 +7,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from lbmsolve.formats.lbm import parse_lbm as parse_lbm
     from lbmsolve.formats.sources import load_problem as load_problem
+    from lbmsolve.logic.knowledge import KnowledgeBase as KnowledgeBase
     from lbmsolve.rbm.machine import Machine as Machine
+    from lbmsolve.rbm.translation import Translation as Translation
     from lbmsolve.solve.api import maxcut as maxcut
     from lbmsolve.solve.api import maxsat as maxsat
     from lbmsolve.solve.api import sat as sat
     from lbmsolve.solve.check import Verdict as Verdict
     from lbmsolve.solve.check import check as check
+    from lbmsolve.solve.models import Models as Models
+    from lbmsolve.solve.models import models as models
+    from lbmsolve.solve.reason import Reasoning as Reasoning
+    from lbmsolve.solve.reason import reason as reason
     from lbmsolve.solve.result import Listener as Listener
     from lbmsolve.solve.result import Result as Result
     from lbmsolve.solve.result import Status as Status
     from lbmsolve.solve.settings import Settings as Settings
+    from lbmsolve.solve.translate import save_machine as save_machine
+    from lbmsolve.solve.translate import translate as translate
     from lbmsolve.support.errors import InputError as InputError
     from lbmsolve.support.errors import LbmError as LbmError
     from lbmsolve.support.errors import UsageError as UsageError
@@ -30,6 +39,15 @@ _HOMES = {
     "maxsat": "solve.api",
     "check": "solve.check",
     "Verdict": "solve.check",
+    "models": "solve.models",
+    "Models": "solve.models",
+    "reason": "solve.reason",
+    "Reasoning": "solve.reason",
+    "translate": "solve.translate",
+    "save_machine": "solve.translate",
+    "Translation": "rbm.translation",
+    "parse_lbm": "formats.lbm",
+    "KnowledgeBase": "logic.knowledge",
     "Listener": "solve.result",
     "Result": "solve.result",
     "Status": "solve.result",

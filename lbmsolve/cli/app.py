@@ -24,6 +24,9 @@ COMMANDS = {
     "maxsat": Command(answers_signals=True),
     "maxcut": Command(answers_signals=True),
     "check": Command(),
+    "models": Command(answers_signals=True),
+    "reason": Command(answers_signals=True),
+    "translate": Command(),
     "query": Command(answers_signals=True),
     "fit": Command(),
     "simulate": Command(),
@@ -75,6 +78,11 @@ def _fail(message: object, code: int) -> NoReturn:
 
 def run() -> NoReturn:
     code = 0
+    if sys.stdout:
+        # Names may be any text, and without a buffer a signal can cut a write short.
+        sys.stdout = open(
+            sys.stdout.fileno(), "w", encoding="utf-8", errors="replace", closefd=False
+        )
     try:
         try:
             typer.main.get_command(app).main(prog_name="lbmsolve")

@@ -1,0 +1,115 @@
+"""`lbmsolve reason`"""
+
+import sys
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from lbmsolve.cli import flags
+from lbmsolve.cli.answer import WarningPrinter
+from lbmsolve.cli.output import JsonFlag, RawJson, exact_number, print_json
+from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
+from lbmsolve.cli.warm import finish_compiling_in_background
+from lbmsolve.logic.names import literal_texts, quoted
+from lbmsolve.logic.weights import cost_text
+from lbmsolve.solve import reason as reasoning
+from lbmsolve.solve.reason import Reasoning
+from lbmsolve.solve.settings import DEFAULT_SEED
+
+_BAR = 20
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command(epilog="Example: lbmsolve reason nixon.lbm --given nixon")
+def reason(
+    file: flags.File,
+    given: flags.Assume = None,
+    temperature: Annotated[
+        float, typer.Option(metavar="T", help="A world's probability goes as exp(-cost / T).")
+    ] = 1.0,
+    best: Annotated[
+        int, typer.Option(metavar="N", help="List at most this many of the best completions.")
+    ] = 10,
+    free_energy: Annotated[
+        bool, typer.Option("--free-energy", help="Rank by the machine's free energy, not by cost.")
+    ] = False,
+    confidence: Annotated[str, typer.Option(metavar="C", help="For --free-energy.")] = "5",
+    epsilon: Annotated[str, typer.Option(metavar="E", help="For --free-energy.")] = "0.5",
+    engine: flags.Engine = "auto",
+    time_limit: Annotated[
+        float | None,
+        typer.Option(metavar="S", help="Seconds from process start. Default: about 10 if sampled."),
+    ] = None,
+    threads: flags.Threads = None,
+    seed: flags.Seed = DEFAULT_SEED,
+    file_format: flags.Format = None,
+    relaxed: flags.Relaxed = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Given some values, find the best completions and each variable's probability."""
+    try:
+        found = reasoning.reason(
+            file,
+            given or (),
+            temperature=temperature,
+            best=best,
+            free_energy=free_energy,
+            confidence=confidence,
+            epsilon=epsilon,
+            engine=engine,
+            time_limit=time_limit,
+            threads=threads,
+            seed=seed,
+            format=file_format,
+            relaxed=relaxed,
+            stop=stop_on_signals(),
+            listener=WarningPrinter(),
+            started=STARTED,
+        )
+    finally:
+        finish_compiling_in_background()
+    if as_json:
+        print_json(_fields(found))
+    else:
+        sys.stdout.writelines(f"{line}\n" for line in _lines(found, temperature))
+
+
+def _fields(found: Reasoning) -> dict[str, object]:
+    return {
+        "best": found.best,
+        "best_count": exact_number(found.best_count),
+        "cost": exact_number(found.cost),
+        "cost_text": cost_text(found.cost),
+        "costs": RawJson(f"[{', '.join(map(cost_text, found.costs))}]"),
+        "free_energy": found.free_energy,
+        "optimal": found.optimal,
+        "marginals": found.marginals,
+        "exact": found.exact,
+        "errors": found.errors,
+        "method": found.method,
+        "seconds": round(seconds_since_start(), 6),
+    }
+
+
+def _lines(found: Reasoning, temperature: float) -> Iterator[str]:
+    by_cost = found.free_energy is None
+    value = f"cost {cost_text(found.cost)}" if by_cost else f"free energy {found.free_energy:.6f}"
+    count = f"{'' if found.exact else 'at least '}{cost_text(found.best_count)}"
+    caveat = "" if found.optimal else " found, not proven best"
+    yield f"Best completions{caveat}: {count}, of {value}"
+    for world, cost in zip(found.best, found.costs, strict=True):
+        words = literal_texts(list(world), world.values()) if isinstance(world, dict) else world
+        yield "  " + " ".join(map(str, words)) + ("" if by_cost else f"  (cost {cost_text(cost)})")
+    if found.best_count > len(found.best):
+        yield "  ... (--best N lists more)"
+    how = "exact" if found.exact else "sampled, with 95% errors"
+    yield f"\nProbabilities at temperature {temperature:g} ({how})"
+    is_named = isinstance(found.best[0], dict)
+    labels = [quoted(name) if is_named else name for name in found.marginals]
+    width = min(max(map(len, labels), default=0), 40)
+    for label, (name, chance) in zip(labels, found.marginals.items(), strict=True):
+        error = f" ± {found.errors[name]:.3f}" if found.errors else ""
+        number = f"{chance:.3f}" if found.errors else f"{chance:.6f}"
+        yield f"  {label:<{width}}  {number}{error}  {'#' * round(chance * _BAR)}".rstrip()

@@ -1,0 +1,156 @@
+"""The finders of models, taking turns: the machine's chains, an engine, a prover and a diagram."""
+
+import time
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+
+import numpy as np
+
+from lbmsolve.engines.protocol import ENGINES, load_engine
+from lbmsolve.logic.diagram import Diagram
+from lbmsolve.logic.factors import Factor
+from lbmsolve.logic.problem import Problem
+from lbmsolve.provers.messages import Failed, Model, Refuted
+from lbmsolve.provers.process import ProverProcess
+from lbmsolve.rbm.machine import Machine
+from lbmsolve.solve.background import Clock
+from lbmsolve.solve.settings import Settings
+from lbmsolve.solve.task import Task
+from lbmsolve.support.arrays import Array, Bools
+from lbmsolve.support.loading import LOADING
+
+CHAINS, DIAGRAM = "tempering", "decision diagram"
+_TURN = 0.01
+# Seconds that the others each get first, so that an easy file never loads compiled code.
+_HEAD_START = 0.1
+_Finder = Generator[Bools | None, None, None]
+
+
+class Hunt:
+    """Worlds have a column for each variable of the hard `factors`, which is not every variable."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        known: Sequence[int],
+        factors: list[Factor],
+        shown: set[int],
+        settings: Settings,
+    ) -> None:
+        self._problem, self._known, self._factors = problem, known, factors
+        self._settings, self._rng = settings, np.random.default_rng(settings.seed)
+        self.diagram = Diagram(factors, shown)
+        self.variables = np.array(self.diagram.variables, int)
+        self.is_shown = np.isin(self.variables, list(shown))
+        # The prover's name, once it has shown that there is nothing left to find.
+        self.exhausted_by: str | None = None
+        self._latest: Bools | None = None
+
+    def turns(self, clock: Clock) -> Generator[tuple[str, Bools | None], None, None]:
+        """Who had the turn, and any models, with repeats. It ends at a proof or the time limit."""
+        finders: dict[str, _Finder] = {}
+        if self._settings.with_prover:
+            from lbmsolve.provers.listing import NAME
+
+            finders = {DIAGRAM: self._build_diagram(), NAME: self._prover(NAME)}
+        spent = dict.fromkeys(finders, 0.0)
+        engine = self._settings.engine if self._settings.engine in ENGINES else "focused"
+        for name, finder in ((CHAINS, self._chains()), (engine, self._restarts(engine))):
+            finders[name], spent[name] = finder, _HEAD_START * len(finders)
+        if self._settings.with_prover:
+            del finders[engine]  # The prover finds the first model that the chains cannot.
+        with ExitStack() as stack:
+            for finder in finders.values():
+                stack.enter_context(closing(finder))
+            while finders and not (clock.cut_short or self.exhausted_by or self.diagram.is_built):
+                name, began = min(finders, key=spent.__getitem__), clock.search_seconds()
+                try:
+                    worlds = next(finders[name])
+                except StopIteration:
+                    del finders[name]
+                    continue
+                spent[name] += clock.search_seconds() - began
+                if worlds is not None and len(worlds):
+                    self._latest = worlds[-1]
+                    yield name, worlds
+                else:
+                    yield name, None
+
+    def _build_diagram(self) -> _Finder:
+        pause_at = time.monotonic() + _TURN
+        for _ in self.diagram.build():
+            if time.monotonic() > pause_at:
+                yield None
+                pause_at = time.monotonic() + _TURN
+
+    def _chains(self) -> _Finder:
+        with LOADING:
+            from lbmsolve.engines.tempering import Tempering
+
+        chains = Tempering(self._factors, 1.0, self._rng)
+        while True:
+            if self._latest is not None:
+                chains.seed(self._latest.copy())
+            yield chains.draw(every_level=True)[0]
+
+    def _restarts(self, name: str) -> _Finder:
+        with LOADING:
+            from lbmsolve.logic.simplify import simplify
+
+        clauses = Task.of(self._problem, self._known).clauses
+        simplified = simplify(clauses.select(clauses.hard))
+        if simplified is None or len(simplified.clauses) == 0:
+            return
+        engine = load_engine(name)(Machine(simplified.clauses))
+        while True:
+            search = engine.start(self._rng)
+            while (found := search.advance(20_000, np.inf).improved) is None:
+                yield None
+            yield simplified.restore(found)[None, self.variables - 1]
+
+    def _prover(self, name: str) -> _Finder:
+        from lbmsolve.provers.listing import list_models
+
+        clauses, count = Task.of(self._problem, self._known).clauses, self._problem.variable_count
+        job = partial(list_models, clauses, self.variables[self.is_shown], count)
+        with closing(ProverProcess(job)) as process:
+            while True:
+                process.resume()
+                message = process.receive(_TURN)
+                if self._settings.cores == 1:
+                    process.pause()
+                match message:
+                    case Model(worlds):
+                        yield worlds[:, self.variables - 1]
+                    case Refuted():
+                        self.exhausted_by = name
+                        return
+                    case Failed():
+                        return
+                    case _:
+                        yield None
+
+
+class Pool:
+    """Worlds that differ in the columns that are shown."""
+
+    def __init__(self, is_shown: Bools) -> None:
+        self._is_shown = is_shown
+        self._keys: set[bytes] = set()
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self) * (100 + len(self._is_shown) // 4) > 2**31
+
+    def unseen(self, worlds: Bools, remember: bool = True) -> Bools:
+        packed: Array = np.packbits(worlds[:, self._is_shown], axis=1)
+        keys = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}") if packed.size else None
+        listed = [b""] * len(worlds) if keys is None else keys.ravel().tolist()
+        fresh = {key: row for row, key in enumerate(listed) if key not in self._keys}
+        if remember:
+            self._keys.update(fresh)
+        return worlds[list(fresh.values())]

@@ -1,0 +1,110 @@
+"""`models`, against truth tables."""
+
+import json
+import random
+import signal
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from scipy.stats import chisquare
+
+from lbmsolve import models, parse_lbm
+from lbmsolve.generate.formulas import family, sudoku
+from lbmsolve.logic import diagram
+from lbmsolve.solve import models as listing
+from tests import naive
+from tests.command import LBMSOLVE, lbmsolve
+from tests.formulas import RandomBase, listed, worlds
+
+XOR = Path(__file__).parents[1] / "instances" / "xor.lbm"
+
+
+@pytest.mark.parametrize("finder", ["diagram", "prover", "chains"])
+def test_lists_every_projected_model_once(monkeypatch, finder):
+    if finder == "prover":
+        monkeypatch.setattr(diagram, "_MOST_WORK", 0)
+    monkeypatch.setattr(listing, "_DRY_SECONDS", 0.02)
+    rng = random.Random(1)
+    for _ in range(200 if finder == "diagram" else 40):
+        base = RandomBase(rng, 6, hard_chance=1, most_formulas=3)
+        problem = parse_lbm(base.text)
+        shown = [name for name in problem.names if rng.random() < 0.8]
+        given = {name: True for name in problem.names if rng.random() < 0.1}
+        expected = {
+            tuple(world[name] for name in shown)
+            for world in worlds(problem.names)
+            if base.cost(world) == 0 and given.items() <= world.items()
+        }
+        if finder == "chains" and not expected:
+            continue
+        options = {
+            "project": shown,
+            "given": given,
+            "engine": "rbm" if finder == "chains" else "auto",
+        }
+        found = models(problem, **options)
+        assert sorted(map(tuple, found.values.tolist())) == sorted(expected), base.text
+        assert (found.count, found.complete) == (len(expected), finder != "chains")
+        assert models(problem, count=True, **options).count == len(expected)
+
+
+def test_counts_clauses_with_repeats_and_tautologies():
+    rng = random.Random(2)
+    for _ in range(100):
+        count, clauses, _ = naive.random_formula(rng)
+        holding = (all(naive.holds(row, x) for row in clauses) for x in naive.assignments(count))
+        assert models(clauses, count=True).count == sum(holding)
+
+
+@pytest.mark.parametrize("required", [20, 200])
+def test_the_chains_alone_find_the_familys_models(required):
+    found = models(parse_lbm(family(required, 10)), engine="rbm", limit=1023, time_limit=60)
+    assert (len({*map(bytes, found.values)}), found.complete) == (1023, False)
+
+
+def test_known_counts():
+    assert models(parse_lbm(sudoku("." * 16)), count=True).count == 288
+    assert models(parse_lbm(listed("x", 100, " ^ ")), count=True).count == 2**99
+
+
+def test_a_limit_makes_no_claim():
+    found = models(XOR, limit=3)
+    assert (len(found.models), found.count, found.complete) == (3, 3, False)
+    assert models(XOR, limit=5).complete
+
+
+@pytest.mark.parametrize("engine", ["auto", "rbm"])
+def test_samples_are_uniform(monkeypatch, engine):
+    monkeypatch.setattr(listing, "_DRY_SECONDS", 0.1)
+    found = models(parse_lbm("a -> b & c & d & e\nf | ~f | g"), sample=7000, engine=engine)
+    counts = Counter(map(bytes, found.values))
+    assert (len(counts), counts.total()) == (17 * 4, 7000)
+    assert chisquare(list(counts.values())).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("comment", ["c ind 1 0\nc ind 3 0", "c p show 3 1 0"])
+def test_projection_lines(comment):
+    text = f"{comment}\np cnf 4 2\n1 2 0\n-2 3 0 c ind 2 0\n"
+    answer = json.loads(lbmsolve("models", "-", "--json", stdin=text).stdout)
+    assert (sorted(answer["models"]), answer["complete"]) == ([[-1, 3], [1, -3], [1, 3]], True)
+
+
+def test_streams_and_answers_a_signal(tmp_path):
+    (tmp_path / "many.lbm").write_text(listed("x", 80, " | "))
+    command = [*LBMSOLVE, "models", tmp_path / "many.lbm"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline().startswith("v ")
+        process.send_signal(signal.SIGTERM)
+        *rest, last = process.stdout.read().splitlines()
+    assert last == f"s at least {1 + sum(line.startswith('v') for line in rest)} models"
+
+
+@pytest.mark.parametrize("command", ["sat", "models", "reason", "translate"])
+def test_an_easy_file_never_imports_numba(command):
+    arguments = [sys.executable, "-X", "importtime", *LBMSOLVE[1:], command, XOR]
+    threads = ["--threads", "1"] * (command == "sat")
+    imports = subprocess.run(arguments + threads, capture_output=True, text=True).stderr
+    assert ("lark" in imports, "numba" in imports) == (True, False)
