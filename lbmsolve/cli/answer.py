@@ -71,6 +71,7 @@ def solve_and_print(
 
         picture_format(plot)
         protect_input(file, [Path(plot)])
+        options["trace"] = True
     printer = _Printer(as_json)
     try:
         result = solver(file, stop=stop_on_signals(), listener=printer, started=STARTED, **options)

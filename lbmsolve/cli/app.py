@@ -80,7 +80,7 @@ def run() -> NoReturn:
     code = 0
     if sys.stdout:
         # Names may be any text, and without a buffer a signal can cut a write short.
-        sys.stdout = open(
+        sys.stdout = open(  # noqa: SIM115
             sys.stdout.fileno(), "w", encoding="utf-8", errors="replace", closefd=False
         )
     try:

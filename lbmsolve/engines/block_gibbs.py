@@ -11,9 +11,9 @@ from lbmsolve.engines.layers import Dynamics
 
 class BlockGibbs(LayerEngine):
     schedule = Schedule(
-        Dynamics(sampled=True, epsilon=0.7, rate=0.025, jitter=0.0, damping=1.0),
-        confidence=(7.0, 7.0),
-        gain=(2.5, 16.0),
+        Dynamics(sampled=True, epsilon=0.7, rate=0.012, jitter=0.0, damping=1.0),
+        confidence=(7.5, 9.0),
+        gain=(5.5, 24.0),
     )
 
     def course(self, ensemble: Ensemble) -> Course:

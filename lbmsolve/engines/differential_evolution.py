@@ -1,7 +1,8 @@
 """SciPy's differential evolution on the free energy (the paper's section 3.6.4).
 
 The population is the 32 chains, judged all at once by their free energy after a short descent.
-Between runs of generations, the `gradient` engine's descent polishes every member.
+Between runs of generations, the `gradient` engine's descent polishes every member, and a
+population that has stopped improving is drawn afresh.
 """
 
 import numpy as np
@@ -13,7 +14,7 @@ from lbmsolve.engines.objective import BOUND, free_energies, passes_a_call
 from lbmsolve.support.arrays import Array
 
 _GENERATIONS = 4
-_LATEST_BEGINNING = 0.5
+_PROGRESS = 0.1
 
 
 class DifferentialEvolution(LayerEngine):
@@ -21,15 +22,20 @@ class DifferentialEvolution(LayerEngine):
 
     def course(self, ensemble: Ensemble) -> Course:
         ensemble.scatter()
+        least = np.inf
         for length in ensemble.lengths():
-            yield from ensemble.anneal(length, ensemble.rng.uniform(0, _LATEST_BEGINNING))
-            yield _evolve(ensemble, length)
+            yield _evolve(ensemble, length // 2)
+            yield from ensemble.anneal(length)
+            before, least = least, free_energies(ensemble).min()
+            if least > before - _PROGRESS:
+                ensemble.scatter()
+                least = np.inf
 
 
 def _evolve(ensemble: Ensemble, length: int) -> int:
     passes = min(passes_a_call(ensemble), length)
     generations = min(_GENERATIONS, passes // 2)
-    descent = np.linspace(_LATEST_BEGINNING, 1, passes // (generations + 1))
+    descent = np.linspace(0.5, 1, passes // (generations + 1))
 
     def objective(population: Array) -> Array:
         ensemble.place(population)

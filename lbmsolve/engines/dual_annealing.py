@@ -1,20 +1,22 @@
 """SciPy's dual annealing on the free energy (the paper's section 4.1).
 
 The global phase is SciPy's: it anneals a block of coordinates afresh, with the rest held at the
-best point. The local phase is the `gradient` engine's descent, from that point in every chain.
+best point. The local phase is the `gradient` engine's descent, from points near and far.
 """
 
 import numpy as np
 from scipy.optimize import dual_annealing
 
 from lbmsolve.engines.ensemble import Course, Ensemble, LayerEngine
+from lbmsolve.engines.floats import WIDTH
 from lbmsolve.engines.gradient import DESCENT
 from lbmsolve.engines.objective import BOUND, free_energies, passes_a_call
 from lbmsolve.support.arrays import Array
 
 _BLOCK = 32
-_ITERATIONS = 3
-_LATEST_BEGINNING = 0.5
+_ITERATIONS = 2
+# For each chain, the share of coordinates that are drawn afresh before the local phase.
+_STRAYING = np.linspace(0, 2, WIDTH)
 
 
 class DualAnnealing(LayerEngine):
@@ -25,8 +27,10 @@ class DualAnnealing(LayerEngine):
         best, least = rng.standard_normal((ensemble.size, 1)), np.inf
         for length in ensemble.lengths():
             ensemble.place(best)
-            yield _anneal_block(ensemble)
-            yield from ensemble.anneal(length, rng.uniform(0, _LATEST_BEGINNING))
+            yield _anneal_block(ensemble, length)
+            strays = rng.random(theta.shape, np.float32) < _STRAYING
+            ensemble.place(np.where(strays, rng.standard_normal(theta.shape, np.float32), theta))
+            yield from ensemble.anneal(length)
             energies = free_energies(ensemble)
             # A little worse is good enough: the weights may have changed, and so may the valley.
             if energies.min() <= least + rng.exponential():
@@ -34,8 +38,8 @@ class DualAnnealing(LayerEngine):
             least = energies.min()
 
 
-def _anneal_block(ensemble: Ensemble) -> int:
-    theta, passes = ensemble.layers.theta, passes_a_call(ensemble)
+def _anneal_block(ensemble: Ensemble, length: int) -> int:
+    theta, passes = ensemble.layers.theta, min(passes_a_call(ensemble), length)
     size = min(_BLOCK, ensemble.size, passes // 2)
     block = ensemble.rng.choice(ensemble.size, size, replace=False)
 

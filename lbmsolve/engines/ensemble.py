@@ -18,6 +18,7 @@ from lbmsolve.engines.layers import (
     run_steps,
     show_theta,
 )
+from lbmsolve.engines.near_miss import fewest_violated
 from lbmsolve.engines.protocol import Progress
 from lbmsolve.engines.random_bits import fresh_state
 from lbmsolve.engines.sweeps import score
@@ -28,7 +29,7 @@ from lbmsolve.support.arrays import Array
 
 # Each item is the number of passes over the machine just made. The search may pause there.
 Course = Iterator[int]
-_FIRST_ANNEAL, _GROWTH = 16, 1.5
+_FIRST_ANNEAL, _LONG_ENOUGH = 16, 512
 
 
 class Schedule(NamedTuple):
@@ -99,12 +100,16 @@ class Ensemble:
         improved = self.layers.best.copy() if self.layers.best_cost[0] < before else None
         return Progress(passes * self.size, improved)
 
+    @property
+    def violated_count(self) -> int:
+        return fewest_violated(self.network.indexed, self.layers.words)
+
     def lengths(self) -> Iterator[int]:
-        """Passes for one anneal after another, ever more."""
-        length = float(_FIRST_ANNEAL)
+        """Passes for one anneal after another: ever longer, and then many of a good length."""
+        length = _FIRST_ANNEAL
         while True:
-            yield int(length)
-            length = min(length * _GROWTH, max(2.0**12, self.size**2 / 2))
+            yield length
+            length = min(2 * length, max(_LONG_ENOUGH, self.size**2 // 20))
 
     def place(self, theta: Array) -> None:
         """Set θ from a matrix with a column a chain, or one column for all."""

@@ -5,13 +5,13 @@ A plain number in an operation stands for itself in every lane.
 
 import operator
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-from lbmsolve.support.compile import inlined
+from lbmsolve.support.compile import inlined, intrinsic
 
 WIDTH = 32
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
@@ -62,7 +62,7 @@ _define(operator.truediv, "fdiv")
 
 
 def _binary(emit: Callable[..., Any], result: Any = _floats) -> Callable[..., Any]:
-    return cast(Callable[..., Any], intrinsic(lambda _, a, b: (result(a, b), _lowering(emit))))
+    return intrinsic(lambda _, a, b: (result(a, b), _lowering(emit)))
 
 
 def _greater(builder: Any, a: Any, b: Any) -> Any:
@@ -93,25 +93,24 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> A
     return builder.bitcast(builder.gep(data, [index]), _VECTOR.as_pointer())
 
 
-def _load(_: Any, array: Any, index: Any) -> Any:
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """A row of a float32 matrix that is WIDTH wide, or a window into a flat array."""
+
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, array, *values), align=4)
 
     return _floats(array, types.uint64), emit
 
 
-def _save(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+@intrinsic
+def save(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         address = _address(context, builder, array, *values[:2])
         builder.store(_as_vector(context, builder, lanes, values[2]), address, align=4)
         return context.get_dummy_value()
 
     return types.void(array, types.uint64, lanes), emit
-
-
-# A row of a float32 matrix that is WIDTH wide, or a window into a flat array.
-load = cast(Callable[..., Any], intrinsic(_load))
-save = cast(Callable[..., Any], intrinsic(_save))
 
 
 @inlined

@@ -8,9 +8,9 @@ from lbmsolve.engines.ensemble import Course, Ensemble, LayerEngine, Schedule
 from lbmsolve.engines.layers import Dynamics
 
 DESCENT = Schedule(
-    Dynamics(sampled=False, epsilon=0.5, rate=0.8, jitter=5.5, damping=1.0),
-    confidence=(5.5, 7.0),
-    gain=(8.0, 80.0),
+    Dynamics(sampled=False, epsilon=0.5, rate=0.8, jitter=12.0, damping=1.0),
+    confidence=(7.0, 10.0),
+    gain=(36.0, 110.0),
 )
 
 

@@ -23,6 +23,7 @@ from lbmsolve.solve.proving import running_provers
 from lbmsolve.solve.result import Result, Snapshot, Status
 from lbmsolve.solve.settings import Settings
 from lbmsolve.solve.task import Task
+from lbmsolve.solve.tracing import TracingWorkshop, new_lows
 from lbmsolve.solve.workers import Workers
 from lbmsolve.solve.workshop import Workshop
 from lbmsolve.support.loading import LOADING
@@ -44,6 +45,7 @@ class Run:
         self._started = time.monotonic() if settings.started is None else settings.started
         self._deadline = self._started + settings.seconds
         self._history: list[tuple[float, Cost]] = []
+        self._near_misses: list[tuple[float, int]] = []
         self._notes: list[str] = []
         self._warnings: list[str] = []
 
@@ -116,7 +118,12 @@ class Run:
 
     def _search(self, board: Board, plan: list[Shares]) -> str:
         settings = self._settings
-        workshop = Workshop(board, settings.seed, may_refute=settings.proof is None)
+        is_traced = settings.trace and not self._optimising
+        workshop = (TracingWorkshop if is_traced else Workshop)(
+            board, settings.seed, may_refute=settings.proof is None
+        )
+        if isinstance(workshop, TracingWorkshop):
+            workshop.near_misses = self._near_misses
         with running_provers(board, plan, settings.proof) as provers:
             workers = Workers(board, workshop, provers)
             try:
@@ -196,6 +203,7 @@ class Run:
             values=values,
             names=problem.names,
             violated=violated,
+            near_misses=() if self._optimising else new_lows(self._near_misses, board.best),
             cost=cost,
             lower_bound=lower_bound,
             found_by=finding.by if finding else None,

@@ -43,6 +43,8 @@ class Settings:
     assume: Given = ()
     # Where to write a DRAT proof, if the clauses are unsatisfiable.
     proof: FilePath | None = None
+    # For `sat`: record how near the engines come to a model, in `Result.near_misses`.
+    trace: bool = False
     format: str | None = None
     # Read a file that has fewer clauses than its header declares.
     relaxed: bool = False

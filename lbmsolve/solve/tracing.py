@@ -1,0 +1,46 @@
+"""How near the engines come to a model, for the plot of a `sat` run, which has no other cost.
+
+A search takes part by having a `violated_count`: the clauses that its best chain violates now.
+"""
+
+import math
+from collections.abc import Callable
+
+from lbmsolve.engines.protocol import Progress, Search
+from lbmsolve.solve.board import Finding
+from lbmsolve.solve.workshop import Workshop
+
+# (search seconds, violated clauses)
+NearMiss = tuple[float, int]
+
+
+class TracingWorkshop(Workshop):
+    near_misses: list[NearMiss]
+
+    def start(self, name: str, core: int) -> Search | None:
+        search = super().start(name, core)
+        return search and _Traced(search, self._note)
+
+    def _note(self, violated: int) -> None:
+        self.near_misses.append((self._board.search_seconds(), violated))
+
+
+class _Traced:
+    def __init__(self, search: Search, note: Callable[[int], None]) -> None:
+        self._search, self._note, self._fewest = search, note, math.inf
+
+    def advance(self, steps: int, steps_left: float) -> Progress:
+        progress = self._search.advance(steps, steps_left)
+        if 0 < (violated := getattr(self._search, "violated_count", 0)) < self._fewest:
+            self._fewest = violated
+            self._note(violated)
+        return progress
+
+
+def new_lows(near_misses: list[NearMiss], model: Finding | None) -> tuple[NearMiss, ...]:
+    """Of all searches together, down to 0 if a model was found."""
+    lows: list[NearMiss] = []
+    for seconds, violated in sorted(near_misses + ([(model.seconds, 0)] if model else [])):
+        if not lows or violated < lows[-1][1]:
+            lows.append((seconds, violated))
+    return tuple(lows)
