@@ -13,6 +13,7 @@ from lbmsolve import InputError, Status, UsageError, check, load_problem, maxsat
 from lbmsolve.generate.formulas import random_puzzle, sudoku
 from lbmsolve.logic import encoding
 from lbmsolve.logic.clauses import signed_literals
+from tests import naive
 from tests.command import lbmsolve
 from tests.formulas import RandomBase, listed, worlds
 
@@ -181,3 +182,22 @@ def test_formulas_are_recognised_without_a_suffix(tmp_path):
     assert load_problem(tmp_path / "rules").names == ("c", "d")
     (tmp_path / "rules").write_text("c a & b -> c\n3 1 2 0\n")
     assert load_problem(tmp_path / "rules").names is None
+
+
+def test_what_clause_learning_cannot_count_is_still_proven():
+    wishes = "".join(f"1: x{number}\n" for number in range(70))
+    result = maxsat(parse_lbm(f"atmost(30, {listed('x', 70)})\n{wishes}"), time_limit=60)
+    assert (result.status, result.cost) == (Status.OPTIMUM_FOUND, 40)
+    names = [f"x{number}" for number in range(80)]
+    shuffled = random.Random(0).sample(names, 80)
+    conflict = parse_lbm(f"{' ^ '.join(names)}\n~({' ^ '.join(shuffled)})")
+    assert sat(conflict, time_limit=60).status == Status.UNSATISFIABLE
+
+
+@pytest.mark.parametrize("engine", ["gibbs", "focused", "gradient"])
+def test_a_traced_sat_run_records_its_near_misses(engine):
+    result = sat(naive.pigeons(4), engine=engine, steps=500_000, threads=1, trace=True)
+    counts = [violated for _, violated in result.near_misses]
+    assert counts
+    assert counts == sorted(set(counts), reverse=True)
+    assert 0 < counts[-1] < 10

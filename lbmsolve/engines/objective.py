@@ -13,7 +13,8 @@ _UNITS_A_CALL = 2_000_000
 
 def free_energies(ensemble: Ensemble) -> Array:
     """Each chain's, scaled so that a satisfied clause counts about minus its weight."""
-    return ensemble.free_energies(_EPSILON, _CONFIDENCE).astype(float) / (_EPSILON * _CONFIDENCE)
+    energies: Array = ensemble.free_energies(_EPSILON, _CONFIDENCE) / (_EPSILON * _CONFIDENCE)
+    return energies.astype(float)
 
 
 def passes_a_call(ensemble: Ensemble) -> int:

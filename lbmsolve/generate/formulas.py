@@ -3,7 +3,7 @@
 import math
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 
 from lbmsolve.support.errors import UsageError
@@ -71,7 +71,7 @@ def _name(row: int, column: int, digit: int) -> str:
 def _rules(size: int) -> Iterator[str]:
     box = math.isqrt(size)
     # Two numbers fix a rule, and the third runs over the names of which exactly one is true.
-    kinds = {
+    kinds: dict[str, Callable[[int, int, int], tuple[int, int, int]]] = {
         "Each cell holds one digit": lambda i, j, k: (i, j, k),
         "Each row holds each digit once": lambda i, j, k: (i, k, j),
         "Each column holds each digit once": lambda i, j, k: (k, i, j),

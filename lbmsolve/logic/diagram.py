@@ -16,6 +16,7 @@ import numpy as np
 from lbmsolve.logic.factors import Factor, components, condition, scope_of
 from lbmsolve.support.arrays import Array, Bools
 
+NAME = "decision diagram"
 _Component = tuple[Factor, ...]
 # Variables read while building. The memory held grows with it.
 _MOST_WORK = 20_000_000
@@ -110,6 +111,10 @@ class Diagram:
         return _node(branches)
 
     @property
+    def least_cost(self) -> int:
+        return self._nodes[-1].least
+
+    @property
     def best_count(self) -> int:
         """The worlds of lowest cost. With no soft factors, that is all the models."""
         return self._nodes[-1].ties
@@ -165,8 +170,9 @@ class Diagram:
                     true[literal] += chance
                 for variable in branch.free:
                     true[variable] += chance / 2
+                    true[-variable] += chance / 2
                 for child in branch.children:
                     reached[child] += chance
         yes, no = (np.array([true[sign * each] for each in self.variables]) for sign in (1, -1))
-        certain: Array = np.where((no == 0) & (yes > 1 - 1e-9), 1.0, np.minimum(yes, 1.0))
-        return certain
+        chances: Array = yes / (yes + no)
+        return chances

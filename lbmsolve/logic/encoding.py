@@ -138,7 +138,7 @@ class _Encoder:
         if mirrored_reach < reach:
             return self._within(count - high, count - low, [-literal for literal in inputs])
         if count * reach <= _LARGEST_UNARY_COUNTER:
-            at_least = [TRUE, *self._unary_sum(inputs, reach)]
+            at_least: list[Expression] = [TRUE, *self._unary_sum(inputs, reach)]
             return all_of([at_least[low], negation(at_least[high + 1]) if high < count else TRUE])
         digits = self._binary_sum(inputs)
         return all_of([_reaches(digits, low), negation(_reaches(digits, high + 1))])

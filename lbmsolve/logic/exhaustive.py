@@ -66,7 +66,7 @@ def exhaust(
 
 
 def _bits(numbers: Array, count: int) -> Bools:
-    return np.not_equal(numbers[:, None] >> np.arange(count) & 1, 0)
+    return (numbers[:, None] >> np.arange(count) & 1).astype(bool)
 
 
 def _yates(table: Array, operation: np.ufunc) -> Array:

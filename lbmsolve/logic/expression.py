@@ -40,7 +40,7 @@ class Gate(NamedTuple):
     def holds_at(self, counts: Array) -> Bools:
         """The gate's truth, given how many of its operands are true."""
         if self.kind == Kind.XOR:
-            return np.not_equal(counts & 1, 0)
+            return (counts & 1).astype(bool)
         within: Bools = (counts >= self.low) & (counts <= self.high)
         return ~within if self.kind == Kind.OUTSIDE else within
 

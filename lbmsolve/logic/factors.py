@@ -63,6 +63,12 @@ class Conditioned(NamedTuple):
     cost: int  # of the factors that are settled
     factors: list[Factor]  # the rest, which mention no known variable
 
+    def world(self, variable_count: int) -> Bools:
+        """The known values, with every other variable false."""
+        values = np.zeros(variable_count, bool)
+        values[[literal - 1 for literal in self.known if literal > 0]] = True
+        return values
+
 
 def condition(factors: Sequence[Factor], literals: Iterable[int]) -> Conditioned | None:
     """None if propagation proves that the hard factors cannot hold with these literals."""

@@ -24,10 +24,10 @@ def list_models(clauses: Clauses, shown: Array, own_count: int, send: Send) -> N
         solver.conf_budget(_QUICK)
         found = solver.solve_limited()
         if held and not (found and len(held) < room):
-            send(Model(np.array(held)))
+            send(Model(np.array(held), NAME))
             held, room = [], min(2 * room, _MOST_HELD)
         if not (solver.solve() if found is None else found):
-            send(Refuted())
+            send(Refuted(NAME))
             return
         held.append(model_values(solver.get_model(), own_count))
         solver.add_clause(np.where(held[-1][shown - 1], -shown, shown).tolist())

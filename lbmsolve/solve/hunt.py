@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from lbmsolve.engines.protocol import ENGINES, load_engine
+from lbmsolve.logic.diagram import NAME as DIAGRAM
 from lbmsolve.logic.diagram import Diagram
 from lbmsolve.logic.factors import Factor
 from lbmsolve.logic.problem import Problem
@@ -20,10 +21,12 @@ from lbmsolve.solve.task import Task
 from lbmsolve.support.arrays import Array, Bools
 from lbmsolve.support.loading import LOADING
 
-CHAINS, DIAGRAM = "tempering", "decision diagram"
+CHAINS = "tempering"
 _TURN = 0.01
 # Seconds that the others each get first, so that an easy file never loads compiled code.
-_HEAD_START = 0.1
+_HEAD_START = 0.15
+# The first turn of the diagram or the chains cannot pause, so it is charged in advance.
+_SECONDS_A_FACTOR = 5e-6
 _Finder = Generator[Bools | None, None, None]
 
 
@@ -49,17 +52,17 @@ class Hunt:
 
     def turns(self, clock: Clock) -> Generator[tuple[str, Bools | None], None, None]:
         """Who had the turn, and any models, with repeats. It ends at a proof or the time limit."""
-        finders: dict[str, _Finder] = {}
         if self._settings.with_prover:
             from lbmsolve.provers.listing import NAME
 
             finders = {DIAGRAM: self._build_diagram(), NAME: self._prover(NAME)}
-        spent = dict.fromkeys(finders, 0.0)
-        engine = self._settings.engine if self._settings.engine in ENGINES else "focused"
-        for name, finder in ((CHAINS, self._chains()), (engine, self._restarts(engine))):
-            finders[name], spent[name] = finder, _HEAD_START * len(finders)
-        if self._settings.with_prover:
-            del finders[engine]  # The prover finds the first model that the chains cannot.
+            finders[CHAINS] = self._chains()
+            setting_up = len(self._factors) * _SECONDS_A_FACTOR
+            spent = {DIAGRAM: setting_up, NAME: 0.0, CHAINS: setting_up + _HEAD_START}
+        else:
+            engine = self._settings.engine if self._settings.engine in ENGINES else "focused"
+            finders = {CHAINS: self._chains(), engine: self._restarts(engine)}
+            spent = {CHAINS: 0.0, engine: _HEAD_START}
         with ExitStack() as stack:
             for finder in finders.values():
                 stack.enter_context(closing(finder))

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from lbmsolve.formats.sources import Source, source_name
-from lbmsolve.logic.factors import condition, hard_factors
+from lbmsolve.logic.diagram import NAME as DIAGRAM
+from lbmsolve.logic.factors import Conditioned, condition, hard_factors
 from lbmsolve.logic.given import Given, resolve_literals
 from lbmsolve.logic.knowledge import groups_of, satisfy_hard
 from lbmsolve.logic.problem import Problem
 from lbmsolve.solve.background import Clock, in_background, read_formulas
-from lbmsolve.solve.hunt import CHAINS, DIAGRAM, Hunt, Pool
+from lbmsolve.solve.hunt import CHAINS, Hunt, Pool
 from lbmsolve.solve.result import Assignment
 from lbmsolve.solve.settings import DEFAULT_SECONDS, Settings
 from lbmsolve.support.arrays import Array, Bools
@@ -80,7 +81,8 @@ def models(
         raise UsageError("a sample goes with neither a count nor a limit")
     if any(size is not None and size < 0 for size in (limit, sample)):
         raise UsageError("a limit or a sample must be 0 or more")
-    settings = Settings(**{"assume": given} | options)
+    options.setdefault("assume", given)
+    settings = Settings(**options)
     clock, warnings = Clock(settings), list[str]()
 
     def work() -> Generator[Models, None, None]:
@@ -116,11 +118,10 @@ class _Search:
         self._assumed = np.array(resolve_literals(problem, settings.assume), int)
         self._shown = _shown_variables(problem, project)
         conditioned = condition(hard_factors(self._groups), self._assumed.tolist())
-        known = sorted(conditioned.known) if conditioned else []
-        factors = conditioned.factors if conditioned else []
+        settled = conditioned or Conditioned(set(), 0, [])
+        known, factors = sorted(settled.known), settled.factors
         self._hunt = Hunt(problem, known, factors, set(self._shown.tolist()), settings)
-        self._base = np.zeros(problem.variable_count, bool)
-        self._base[[literal - 1 for literal in known if literal > 0]] = True
+        self._base = settled.world(problem.variable_count)
         self._loose = np.setdiff1d(self._shown, [*map(abs, known), *self._hunt.variables])
         self._batch = max(1, _BATCH_VALUES // max(problem.variable_count, 16))
         self._pool = Pool(self._hunt.is_shown)
@@ -237,8 +238,8 @@ class _Search:
             yield self._checked(cores[core], loose[:, None] >> places & 1 == 1)
 
     def sample(self, size: int) -> Iterator[Models]:
-        every: list[Bools] = []
-        sampled, by_chains = Pool(self._hunt.is_shown), []
+        every: list[Array] = []
+        sampled, by_chains = Pool(self._hunt.is_shown), list[Array]()
         least_seconds = _LEAST_SAMPLING_SECONDS if self._settings.with_prover else _DRY_SECONDS
         for name, cores, fresh in self._finds(DEFAULT_SECONDS):
             self._checked(fresh)
@@ -257,7 +258,7 @@ class _Search:
             yield self._report(self._count, self._checked(cores, loose))
         yield self._last_report(self._count)
 
-    def _draw(self, size: int, pool: list[Bools], rng: np.random.Generator) -> Iterator[Bools]:
+    def _draw(self, size: int, pool: list[Array], rng: np.random.Generator) -> Iterator[Bools]:
         diagram, ranks = self._hunt.diagram, random.Random(self._settings.seed)
         for first in range(0, size, self._batch):
             if self._clock.abandoned.is_set():

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from lbmsolve.formats.sources import Source, source_name
+from lbmsolve.logic.diagram import NAME as DIAGRAM
 from lbmsolve.logic.diagram import Diagram
 from lbmsolve.logic.exhaustive import MOST_VARIABLES, Posterior, exhaust, seconds_needed
 from lbmsolve.logic.factors import (
@@ -82,7 +83,8 @@ def reason(
         raise UsageError("the temperature must be a number above 0")
     if best < 1:
         raise UsageError("at least one best completion must be asked for")
-    settings = Settings(**{"assume": given} | options)
+    options.setdefault("assume", given)
+    settings = Settings(**options)
     clock, name = Clock(settings), source_name(source)
 
     def work() -> Generator[Reasoning, None, None]:
@@ -128,6 +130,7 @@ class _Reasoner:
         if conditioned is None:
             raise self._impossible()
         self._known, _, self._factors = conditioned
+        self._base = conditioned.world(problem.variable_count)
         self._parts: list[Posterior] = []
         self._methods: dict[str, None] = {}
         self._errors: Array | None = None
@@ -177,7 +180,7 @@ class _Reasoner:
         if diagram.is_built:
             if diagram.best_count == 0:
                 raise self._impossible()
-            self._methods["decision diagram"] = None
+            self._methods[DIAGRAM] = None
             best = diagram.best_worlds(range(min(diagram.best_count, self._most_best)))
             marginals = diagram.marginals(self._coldness)
             self._add(Posterior(diagram.variables, marginals, best, diagram.best_count))
@@ -212,8 +215,7 @@ class _Reasoner:
             warnings.append("the chains may not have mixed, so errors may be larger than stated")
 
     def _best_worlds(self, loose: Array) -> Iterator[Bools]:
-        world = np.zeros(self._problem.variable_count, bool)
-        world[[literal - 1 for literal in self._known if literal > 0]] = True
+        world = self._base.copy()
         columns = [np.array(part.variables) - 1 for part in self._parts] + list(loose)
         choices = [part.best for part in self._parts] + [np.array([False, True])] * len(loose)
         for choice in islice(product(*choices), self._most_best):
