@@ -61,6 +61,7 @@ class _Tries:
         self._hint: Bools | None = None
         self._hint_cost = NO_COST_YET
         self._from_hint = False
+        self.violated_count = 0
 
     def hint(self, values: Bools) -> None:
         self._hint = values
@@ -84,6 +85,7 @@ class _Tries:
     def advance(self, steps: int, steps_left: float) -> Progress:
         self._try = current = self._try or self._next_try()
         steps, improved, *_ = current.advance(steps, steps_left)
+        self.violated_count = current.violated_count
         if current.best_cost >= self._best_cost:
             improved = None
         self._best_cost = min(self._best_cost, current.best_cost)

@@ -16,6 +16,7 @@ import numpy as np
 
 from lbmsolve.engines.fields import Fields, build_fields, fit_lanes
 from lbmsolve.engines.lanes import LANES
+from lbmsolve.engines.near_miss import fewest_violated
 from lbmsolve.engines.protocol import Progress
 from lbmsolve.engines.random_bits import fresh_state
 from lbmsolve.engines.recombine import adopt_gains
@@ -124,6 +125,10 @@ class _Annealer:
     @property
     def _words(self) -> Array:
         return self._chains.words[: self._size]
+
+    @property
+    def violated_count(self) -> int:
+        return fewest_violated(self._engine.indexed, self._words)
 
     def _anneal_for_ever(self) -> Iterator[int]:
         """Yields the work done, in sweeps, after each small piece."""

@@ -114,6 +114,10 @@ class Weighting:
         return int(self._state.totals["best_cost"][0])
 
     @property
+    def violated_count(self) -> int:
+        return int(self._state.totals["violated"].sum())
+
+    @property
     def steps_without_gain(self) -> int:
         return int(self._state.totals["step"][0] - self._state.totals["improved_at"][0])
 
