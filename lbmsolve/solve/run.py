@@ -24,6 +24,7 @@ from lbmsolve.solve.result import Result, Snapshot, Status
 from lbmsolve.solve.settings import Settings
 from lbmsolve.solve.task import Task
 from lbmsolve.solve.tracing import TracingWorkshop, new_lows
+from lbmsolve.solve.turns import ProverTurn
 from lbmsolve.solve.workers import Workers
 from lbmsolve.solve.workshop import Workshop
 from lbmsolve.support.loading import LOADING
@@ -118,13 +119,9 @@ class Run:
 
     def _search(self, board: Board, plan: list[Shares]) -> str:
         settings = self._settings
-        is_traced = settings.trace and not self._optimising
-        workshop = (TracingWorkshop if is_traced else Workshop)(
-            board, settings.seed, may_refute=settings.proof is None
-        )
-        if isinstance(workshop, TracingWorkshop):
-            workshop.near_misses = self._near_misses
+        workshop = self._workshop(board)
         with running_provers(board, plan, settings.proof) as provers:
+            provers[:1] = [self._assisted(first, board) for first in provers[:1]]
             workers = Workers(board, workshop, provers)
             try:
                 workers.start(plan, settings.steps)
@@ -138,6 +135,23 @@ class Run:
                 workers.join(lambda: 0 if LOADING.running else end - time.monotonic())
             board.freeze()
         return stopped
+
+    def _workshop(self, board: Board) -> Workshop:
+        settings, may_refute = self._settings, self._settings.proof is None
+        if self._optimising or not settings.trace:
+            return Workshop(board, settings.seed, may_refute)
+        workshop = TracingWorkshop(board, settings.seed, may_refute)
+        workshop.near_misses = self._near_misses
+        return workshop
+
+    def _assisted(self, prover: ProverTurn, board: Board) -> ProverTurn:
+        problem, clauses = board.task.problem, board.task.clauses
+        has_helpers = problem.names is not None and clauses.variable_count > len(problem.names)
+        if not has_helpers or self._settings.proof is not None:
+            return prover
+        from lbmsolve.solve.diagram_turn import ProverAndDiagram
+
+        return ProverAndDiagram(prover, board)
 
     def _listen(self, board: Board) -> None:
         with suppress(queue.Empty):
