@@ -23,7 +23,7 @@ _BEFORE_COMMENT = re.compile(r'(?:[^"#]+|"[^"]*"?)*+')
 _WEIGHT = re.compile(r'([^:"(]*):')
 _BRACKETS = re.compile(r"[()]")
 # What a spreadsheet leaves of an empty row, and what joined or very old files leave between rows.
-_FILLER = " \t,;\ufeff\x1a\u00a0\f"
+_FILLER = " \t,;\ufeff\x1a\f"
 
 
 def parse_lbm(text: str, source: str = "<formulas>") -> KnowledgeBase:

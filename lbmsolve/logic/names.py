@@ -12,8 +12,8 @@ _LITERAL = re.compile(r'(?:([~¬!-])\s*)?("[^"]*"|[^\s,"]+)|[^\s,]')
 
 
 def normalised(text: str) -> str:
-    """The one spelling of letters with accents, which some systems save in two parts."""
-    return unicodedata.normalize("NFC", text)
+    """One spelling for what looks the same: accents saved in two parts, and no-break spaces."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
 def quoted(name: str) -> str:
