@@ -41,6 +41,7 @@ def coverage(out: Path) -> Rows:
     with canvas(out / "coverage.png") as figure:
         axes = figure.add_subplot(xscale="log", xlabel="seconds of search", ylabel="coverage (%)")
         axes.set_title("Models found with no prover, 10 runs each")
+        axes.xaxis.set_major_formatter("{x:g}")
         for colour, (m, n, target) in enumerate(
             [(20, 5, None), (20, 10, 0.1), (30, 10, 1), (200, 10, 1), (20, 16, None)]
         ):
