@@ -92,6 +92,11 @@ def test_projection_lines(comment):
     assert (sorted(answer["models"]), answer["complete"]) == ([[-1, 3], [1, -3], [1, 3]], True)
 
 
+def test_a_projection_past_the_variables_is_an_error():
+    done = lbmsolve("models", "-", stdin="p cnf 2 1\nc ind 1 0\nc ind 9 0\n1 0\n")
+    assert (done.returncode, done.stderr[:21]) == (1, "<stdin>:3: variable 9")
+
+
 def test_streams_and_answers_a_signal(tmp_path):
     (tmp_path / "many.lbm").write_text(listed("x", 80, " | "))
     command = [*LBMSOLVE, "models", tmp_path / "many.lbm"]

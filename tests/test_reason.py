@@ -73,12 +73,7 @@ def test_sampling_is_marked_and_close(monkeypatch):
     while tried < 8:
         base = RandomBase(rng, 8, most_formulas=8)
         problem = parse_lbm(base.text)
-        if (
-            len(problem.names) < 6
-            or len(base.text) > 400
-            or "000" in base.text
-            or "4611" in base.text
-        ):
+        if len(problem.names) < 6 or max(weight or 0 for _, weight in base.formulas) > 100:
             continue
         if scored := allowed(base, problem.names, {}):
             tried += 1

@@ -149,17 +149,21 @@ def climb(
     ladder: Ladder,
     energy: Array,
     sweeps: int,
-    lowest_kept: int,
+    every_level: bool,
     worlds: Array,
     costs: Array,
     random: Word,
 ) -> int:
-    """Sweep and swap. Writes out the feasible worlds from level `lowest_kept` up; counts them."""
+    """Sweep and swap. Writes out feasible worlds, at most one a level and sweep, and counts them.
+
+    Unless `every_level` is wanted they come from the top, which then gets half of the work.
+    """
     values, states, levels, chain_at, refusals, is_fresh, tally = ladder
     top, kept = len(levels) - 1, 0
     totals = np.zeros((len(levels), 2))
     for _ in range(sweeps):
-        for rung in range(top + 1):
+        for turn in range(top + 1 if every_level else 2 * top + 1):
+            rung = min(turn, top)
             chain, level = chain_at[rung], levels[rung]
             value, state = values[chain], states[chain]
             for variable in range(len(value)):
@@ -177,12 +181,12 @@ def climb(
                 slope += circuit.slope[place]
                 broken += circuit.hard[place]
             totals[rung, 0], totals[rung, 1] = total, slope
-            if broken == 0 and rung >= lowest_kept:
+            if broken == 0 and (every_level or rung == top):
                 for variable in range(len(value)):
                     worlds[kept, variable] = value[variable]
                 costs[kept] = total
                 kept += 1
-                if rung == top:
+                if turn == top:
                     tally[1] += 1
                     tally[2] += is_fresh[chain]
                     is_fresh[chain] = 0

@@ -24,10 +24,11 @@ class DifferentialEvolution(LayerEngine):
         ensemble.scatter()
         least = np.inf
         for length in ensemble.lengths():
-            yield _evolve(ensemble, length // 2)
             yield from ensemble.anneal(length)
             before, least = least, free_energies(ensemble).min()
-            if least > before - _PROGRESS:
+            if least < before - _PROGRESS:
+                yield _evolve(ensemble, length // 2)
+            else:
                 ensemble.scatter()
                 least = np.inf
 

@@ -57,11 +57,11 @@ class Tempering:
             move_to(self._circuit, ladder.values[top], ladder.states[top], self._seed.view(np.int8))
             ladder.is_fresh[top], self._is_lost = 0, False
         sweeps = min(self._sweeps_a_slice, self._round - int(ladder.tally[0]))
-        room, lowest = (sweeps * rungs, 0) if every_level else (sweeps, rungs - 1)
+        room = sweeps * rungs
         worlds, costs = np.empty((room, len(self.variables)), np.int8), np.empty(room)
         energy = self._circuit.soft + self._price * self._circuit.hard
         random = fresh_state(self._rng)
-        kept = climb(self._circuit, ladder, energy, sweeps, lowest, worlds, costs, random)
+        kept = climb(self._circuit, ladder, energy, sweeps, every_level, worlds, costs, random)
         self.arrivals += int(ladder.tally[2])
         ladder.tally[2] = 0
         if ladder.tally[0] == self._round:

@@ -34,9 +34,7 @@ def read_dimacs(
     for line, text in blocks:
         reader.add(line, text)
     cnf = reader.finish(relaxed)
-    if reader.projection is None:
-        return cnf
-    return replace(cnf, projection=tuple(sorted(set(reader.projection))))
+    return cnf if reader.projection is None else replace(cnf, projection=reader.projection)
 
 
 class _Reader:
@@ -46,7 +44,7 @@ class _Reader:
         self.body: Body | None = None
         self.is_blank = True
         self.trailer_line: int | None = None
-        self.projection: list[int] | None = None
+        self.projection: dict[int, int] | None = None
 
     def error(self, line: int, problem: str) -> InputError:
         return InputError(self.source, line, problem)
@@ -54,7 +52,7 @@ class _Reader:
     def add(self, first_line: int, text: str) -> None:
         self.is_blank = self.is_blank and not text.strip()
         if "c" in text:
-            self._read_projection(text)
+            self._read_projection(first_line, text)
         for opener, comment in _COMMENTS.items():
             if opener in text:
                 text = comment.sub("", text)
@@ -80,11 +78,13 @@ class _Reader:
         elif text.strip("0% \t\n\x1a"):
             raise self.error(self.trailer_line, "'%' ends the formula, but more text follows it")
 
-    def _read_projection(self, text: str) -> None:
+    def _read_projection(self, line: int, text: str) -> None:
+        counted = 0
         for found in _PROJECTION.finditer(text):
             if not text[text.rfind("\n", 0, found.start()) + 1 : found.start()].strip():
-                self.projection = self.projection or []
-                self.projection += filter(None, map(int, found[1].split()))
+                line, counted = line + text.count("\n", counted, found.start()), found.start()
+                self.projection = self.projection or {}
+                self.projection |= dict.fromkeys(filter(None, map(int, found[1].split())), line)
 
     def _skip_title(self, first_line: int, text: str) -> None:
         if found := _CLAUSE_LINE.search(text):

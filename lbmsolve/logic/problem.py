@@ -30,8 +30,8 @@ class Problem(ABC):
     has_weights: bool
     # Variable v is `names[v - 1]`. None if the variables have only numbers.
     names: tuple[str, ...] | None = None
-    # The variables on which `models` tells assignments apart. None means all.
-    projection: tuple[int, ...] | None = None
+    # The variables on which `models` tells assignments apart, each with its line. None means all.
+    projection: dict[int, int] | None = None
 
     def as_maxsat(self) -> Self:
         """The problem as `maxsat` reads it."""
@@ -79,7 +79,7 @@ class Cnf(Problem):
     has_weights: bool = False
     xors: Clauses = field(default_factory=lambda: Clauses.from_lists([]))
     xor_lines: Array = field(default_factory=lambda: np.zeros(0, np.int64))
-    projection: tuple[int, ...] | None = None
+    projection: dict[int, int] | None = None
 
     @property
     def variable_count(self) -> int:

@@ -20,9 +20,9 @@ from lbmsolve.solve.hunt import CHAINS, Hunt, Pool
 from lbmsolve.solve.result import Assignment
 from lbmsolve.solve.settings import DEFAULT_SECONDS, Settings
 from lbmsolve.support.arrays import Array, Bools
-from lbmsolve.support.errors import LbmError, UsageError
+from lbmsolve.support.errors import InputError, UsageError
 
-_BATCH_VALUES = 1 << 18
+_BATCH_VALUES, _LARGEST_BATCH = 1 << 22, 1 << 12
 # With no prover and no time limit, give up after this many seconds and finds a model with no news.
 _DRY_SECONDS, _DRY_FINDS = 1.0, 50
 # Without a proof, samples are drawn from a pool this many times their number.
@@ -89,7 +89,8 @@ def models(
         problem = read_formulas(source, settings, clock, warnings)
         if problem.has_weights:
             warnings.append(f"{source_name(source)}: models ignores what is soft; reason weighs it")
-        search = _Search(problem, project, settings, clock)
+        shown = _shown_variables(source_name(source), problem, project)
+        search = _Search(problem, shown, settings, clock)
         if sample is not None:
             yield from search.sample(sample)
         else:
@@ -112,18 +113,19 @@ def models(
 class _Search:
     """A core is a model of the constrained variables. Each `loose` variable doubles the count."""
 
-    def __init__(self, problem: Problem, project: Given | None, settings: Settings, clock: Clock):
+    def __init__(self, problem: Problem, shown: Array, settings: Settings, clock: Clock):
         self._problem, self._settings, self._clock = problem, settings, clock
         self._groups = groups_of(problem)
         self._assumed = np.array(resolve_literals(problem, settings.assume), int)
-        self._shown = _shown_variables(problem, project)
+        self._shown = shown
         conditioned = condition(hard_factors(self._groups), self._assumed.tolist())
         settled = conditioned or Conditioned(set(), 0, [])
         known, factors = sorted(settled.known), settled.factors
         self._hunt = Hunt(problem, known, factors, set(self._shown.tolist()), settings)
         self._base = settled.world(problem.variable_count)
         self._loose = np.setdiff1d(self._shown, [*map(abs, known), *self._hunt.variables])
-        self._batch = max(1, _BATCH_VALUES // max(problem.variable_count, 16))
+        size = 1 + problem.variable_count + sum(len(group.lines) for group in self._groups)
+        self._batch = min(_BATCH_VALUES // size + 1, _LARGEST_BATCH)
         self._pool = Pool(self._hunt.is_shown)
         self._is_refuted = conditioned is None
         self._found_by: Counter[str] = Counter()
@@ -182,6 +184,10 @@ class _Search:
             raise AssertionError("a model breaks a hard constraint")
         return worlds[:, self._shown - 1]
 
+    def _check(self, cores: Bools) -> None:
+        for first in range(0, len(cores), self._batch):
+            self._checked(cores[first : first + self._batch])
+
     def _report(self, count: int, values: Bools | None = None) -> Models:
         return replace(
             self._blank,
@@ -200,7 +206,7 @@ class _Search:
     def count(self, limit: int | None) -> Iterator[Models]:
         for _, _, fresh in self._finds(self._patience):
             if len(fresh):
-                self._checked(fresh)
+                self._check(fresh)
                 yield self._report(self._count)
             if limit is not None and self._count >= limit:
                 self._stopped = "limit reached"
@@ -242,13 +248,15 @@ class _Search:
         sampled, by_chains = Pool(self._hunt.is_shown), list[Array]()
         least_seconds = _LEAST_SAMPLING_SECONDS if self._settings.with_prover else _DRY_SECONDS
         for name, cores, fresh in self._finds(DEFAULT_SECONDS):
-            self._checked(fresh)
+            self._check(fresh)
             every.append(np.packbits(fresh, axis=1))
             if name == CHAINS:
                 by_chains.append(np.packbits(sampled.unseen(cores), axis=1))
             is_late = self._clock.search_seconds() > least_seconds
-            if is_late and len(sampled) > _THINNING * size and self._settings.time_limit is None:
+            if is_late and len(sampled) > _THINNING * size:
                 self._stopped = "enough models to draw from"
+            elif self._clock.seconds_left < self._clock.search_seconds() / 5:
+                self._stopped = "time limit reached"  # What is left is for the drawing.
         # A prover's models come in clusters, so without a proof the chains' are the fairer.
         is_proven = self._proven_by is not None
         pool = every if is_proven or len(sampled) < min(size, len(self._pool) / 2) else by_chains
@@ -275,14 +283,13 @@ class _Search:
                 yield np.unpackbits(rows, axis=1, count=len(self._hunt.variables)).view(bool)
 
 
-def _shown_variables(problem: Problem, project: Given | None) -> Array:
+def _shown_variables(name: str, problem: Problem, project: Given | None) -> Array:
     if project is not None:
         return np.unique(np.abs(np.array(resolve_literals(problem, project), int)))
     if problem.projection is None:
         return np.arange(1, problem.variable_count + 1)
-    if (largest := max(problem.projection, default=0)) > problem.variable_count:
-        raise LbmError(
-            f"a 'c ind' or 'c p show' line names variable {largest}, "
-            f"but there are only {problem.variable_count}"
-        )
-    return np.array(problem.projection, int)
+    for variable, line in problem.projection.items():
+        if variable > problem.variable_count:
+            fault = f"variable {variable} is shown, but there are only {problem.variable_count}"
+            raise InputError(name, line, fault)
+    return np.array(sorted(problem.projection), int)
