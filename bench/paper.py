@@ -28,7 +28,7 @@ _SIZES = {
     "differential-evolution": (100, 100),
 }
 _SECONDS = 10
-# Inkala's, of 2012, with 21 clues.
+# Arto Inkala's puzzle of 21 clues.
 _HARD_SUDOKU = (
     "8........ ..36..... .7..9.2.. .5...7... ....457.. ...1...3. ..1....68 ..85...1. .9....4.."
 )
