@@ -1,4 +1,4 @@
-"""SAT and MaxSAT solving on a Logical Boltzmann Machine.
+"""SAT and MaxSAT solving on a Logical Boltzmann Machine, and probability queries on rules.
 
 Public names load on first use, so that importing the package costs nothing.
 """
@@ -10,6 +10,12 @@ if TYPE_CHECKING:
     from lbmsolve.formats.lbm import parse_lbm as parse_lbm
     from lbmsolve.formats.sources import load_problem as load_problem
     from lbmsolve.logic.knowledge import KnowledgeBase as KnowledgeBase
+    from lbmsolve.qbbn.api import Network as Network
+    from lbmsolve.qbbn.fitting.fit import Fitted as Fitted
+    from lbmsolve.qbbn.results import Answer as Answer
+    from lbmsolve.qbbn.results import ImpossibleEvidenceError as ImpossibleEvidenceError
+    from lbmsolve.qbbn.results import QueryResult as QueryResult
+    from lbmsolve.qbbn.worlds import Worlds as Worlds
     from lbmsolve.rbm.machine import Machine as Machine
     from lbmsolve.rbm.translation import Translation as Translation
     from lbmsolve.solve.api import maxcut as maxcut
@@ -54,6 +60,12 @@ _HOMES = {
     "Settings": "solve.settings",
     "load_problem": "formats.sources",
     "Machine": "rbm.machine",
+    "Network": "qbbn.api",
+    "QueryResult": "qbbn.results",
+    "Answer": "qbbn.results",
+    "ImpossibleEvidenceError": "qbbn.results",
+    "Worlds": "qbbn.worlds",
+    "Fitted": "qbbn.fitting.fit",
     "UsageError": "support.errors",
     "InputError": "support.errors",
     "LbmError": "support.errors",

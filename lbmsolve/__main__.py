@@ -11,7 +11,7 @@ def main() -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:  # The caller closed it.
-            setattr(sys, name, open(os.devnull, "r+"))  # noqa: PTH123, SIM115
+            setattr(sys, name, open(os.open(os.devnull, os.O_RDWR), "r+", closefd=False))  # noqa: SIM115
     # BLAS's idle threads spin on cores that --threads did not grant.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage; collecting among them slows start-up.

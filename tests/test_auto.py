@@ -108,7 +108,15 @@ def test_a_bad_literal_names_its_clause(clause):
 
 @pytest.mark.parametrize(
     "options",
-    [{"engine": "x"}, {"threads": 0}, {"time_limit": float("nan")}, {"assume": [2]}, {"seed": -1}],
+    [
+        {"engine": "x"},
+        {"threads": 0},
+        {"time_limit": float("nan")},
+        {"assume": [2]},
+        {"seed": None},
+        {"target": "x"},
+        {"time_limit": "3"},
+    ],
 )
 def test_bad_options_are_refused(options):
     with pytest.raises(UsageError):

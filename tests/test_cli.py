@@ -100,6 +100,8 @@ def test_errors_point_the_way(tmp_path):
         ("p cnf 2 2\n1 2 0\n-1 0\n", "SAT\n-1 2 0\n", 0, "holds"),
         ("p cnf 2 2\n1 2 0\n-1 0\n", "v 1 2 0\n", 3, ":3: violated (hard): -1 0"),
         ("p cnf 2 2\n1 2 0\n-1 0\n", "v 2 0\n", 3, "without a value: 1"),
+        ("p cnf 2 2\n1 -1 0\n2 0\n", "v 2 0\n", 0, "holds"),
+        ("2 1\n1 2 5\n", '{"status": "", "cut": 9, "assignment": [1, -2]}', 3, "not the 9"),
         ("p cnf 2 1\n2 0\n", "v 1 -1 2 0\n", 3, "both true and false"),
         ("p cnf 2 1\nx 1 2 0\n", "v 1 2 0\n", 3, "x 1 2 0"),
         ("p cnf 1 2\n1 0\n-1 0\n", "o 1\nv 0\n", 0, "the cost is 1"),

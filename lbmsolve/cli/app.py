@@ -78,11 +78,10 @@ def _fail(message: object, code: int) -> NoReturn:
 
 def run() -> NoReturn:
     code = 0
-    if sys.stdout:
-        # Names may be any text, and without a buffer a signal can cut a write short.
-        sys.stdout = open(  # noqa: SIM115
-            sys.stdout.fileno(), "w", encoding="utf-8", errors="replace", closefd=False
-        )
+    # Names may be any text, and without a buffer a signal can cut a write short.
+    sys.stdout = open(  # noqa: SIM115
+        sys.stdout.fileno(), "w", encoding="utf-8", errors="replace", closefd=False
+    )
     try:
         try:
             typer.main.get_command(app).main(prog_name="lbmsolve")

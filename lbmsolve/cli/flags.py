@@ -24,7 +24,7 @@ TimeLimit = Annotated[
     float | None,
     typer.Option(
         metavar="S",
-        help="Seconds from process start. Default: none with a prover or --steps, else 10.",
+        help="Seconds from process start. Default: 10, but none with --steps, or for sat and maxsat under auto.",
     ),
 ]
 Threads = Annotated[

@@ -17,7 +17,7 @@ from lbmsolve.support.errors import LbmError
 from lbmsolve.support.loading import LOADING
 
 # Each has a function `warm` that compiles its package's kernels.
-_WARMERS = ("lbmsolve.solve.warm", "lbmsolve.qbbn.warm")
+_WARMERS = ("lbmsolve.solve.warm", "lbmsolve.engines.tempering", "lbmsolve.qbbn.warm")
 
 app = typer.Typer(add_completion=False)
 

@@ -144,12 +144,12 @@ class _Reader:
         return cnf
 
     def _compare_counts(self, header: Header, body: Body, cnf: Cnf, relaxed: bool) -> None:
-        ends_empty = len(cnf.clauses) and cnf.clauses.starts[-1] == cnf.clauses.starts[-2]
-        if ends_empty and body.open_since == cnf.lines[-1]:
-            raise self.error(int(cnf.lines[-1]), "the last clause has no literals and no 0")
-        if ends_empty and not body.weighted and body.clause_count == header.clause_count + 1:
+        empty_line = body.last_line_if_empty()
+        if empty_line and body.open_since:
+            raise self.error(empty_line, "the last clause has no literals and no 0")
+        if empty_line and not body.weighted and body.clause_count != header.clause_count:
             raise self.error(
-                int(cnf.lines[-1]),
+                empty_line,
                 "a lone 0 that the header does not count: delete it, "
                 "or count it if it is meant as an empty clause",
             )

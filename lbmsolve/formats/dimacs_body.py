@@ -90,6 +90,13 @@ class Body:
         literals: Array = np.compress(is_literal, magnitude.astype(np.int32) * signs)
         return literals
 
+    def last_line_if_empty(self) -> int | None:
+        """The line of the last clause or XOR, if that has no literals."""
+        for starts, lines in zip(self._starts[::-1], self._lines[::-1], strict=True):
+            if len(starts):
+                return int(lines[-1]) if starts[-1] == self._literal_count else None
+        return None
+
     def finish(self, variable_count: int, top: tuple[int, int] | None) -> Cnf:
         starts = np.concatenate([*self._starts, [self._literal_count]])
         rows = Clauses.from_flat(np.concatenate(self._literals), starts, variable_count)

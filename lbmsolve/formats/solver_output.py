@@ -111,5 +111,9 @@ def _read_json(output: SolverOutput, text: str) -> None:
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         problem = "expected JSON with 'status' and 'assignment', as --json writes it"
         raise InputError(output.source, getattr(error, "lineno", 1), problem) from None
-    if (cost := fields.get("cost_text", fields.get("cost"))) is not None:
-        output.cost = _parse_cost(output.source, 1, str(cost))
+    stated = (fields.get(key) for key in ("cost_text", "cost", "cut"))
+    costs = [_parse_cost(output.source, 1, str(cost)) for cost in stated if cost is not None]
+    # The text is the exact one: a tool on the way may have rounded the number to a float.
+    if len({float(cost) for cost in costs}) > 1:
+        raise InputError(output.source, 1, "the JSON states two different costs")
+    output.cost = costs[0] if costs else None

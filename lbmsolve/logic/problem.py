@@ -107,6 +107,8 @@ class Cnf(Problem):
         truth = literal_truth(values) & known
         found = []
         violated = self.clauses.violated(truth)
+        if not assigned.all():
+            violated = violated[[not _is_tautology(self.clauses, index) for index in violated]]
         for index in violated.tolist():
             weight = self.shown(int(self.clauses.weights[index]))
             found.append(
@@ -123,6 +125,11 @@ class Cnf(Problem):
         ]
         found.sort(key=lambda violation: violation.line)
         return found, int(self.clauses.weights[violated].sum())
+
+
+def _is_tautology(rows: Clauses, index: int) -> bool:
+    literals = set(rows.literals[rows.starts[index] : rows.starts[index + 1]].tolist())
+    return any(-literal in literals for literal in literals)
 
 
 def _row_text(rows: Clauses, index: int) -> str:

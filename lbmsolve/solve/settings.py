@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
-from numbers import Integral
+from numbers import Integral, Real
 
 from lbmsolve.engines.protocol import ENGINES
 from lbmsolve.formats.objects import Weight
@@ -59,12 +59,16 @@ class Settings:
     def __post_init__(self) -> None:
         if self.engine not in ENGINE_CHOICES:
             raise UsageError(f"the engine must be one of {', '.join(ENGINE_CHOICES)}")
-        if self.time_limit is not None and not self.time_limit >= 0:
+        if self.time_limit is not None and not (
+            isinstance(self.time_limit, Real) and self.time_limit >= 0
+        ):
             raise UsageError("the time limit must be 0 seconds or more")
         _require_whole("threads", self.threads, 1, MAX_THREADS)
-        _require_whole("the seed", self.seed, 0, 2**128)
+        _require_whole("the seed", -1 if self.seed is None else self.seed, 0, 2**128)
         _require_whole("steps", self.steps, 1, 2**62)
-        if self.target is not None and not Decimal(str(self.target)).is_finite():
+        if self.target is not None and not (
+            isinstance(self.target, Real | Decimal) and Decimal(str(self.target)).is_finite()
+        ):
             raise UsageError("the target must be a number")
         if self.proof is not None and not self.with_prover:
             raise UsageError("a proof needs the prover, which only the auto engine has")
