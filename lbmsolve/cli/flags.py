@@ -24,7 +24,8 @@ TimeLimit = Annotated[
     float | None,
     typer.Option(
         metavar="S",
-        help="Seconds from process start. Default: 10, but none with --steps, or for sat and maxsat under auto.",
+        help="Seconds from process start. "
+        "Default: 10, but none with --steps, or for sat and maxsat under auto.",
     ),
 ]
 Threads = Annotated[
