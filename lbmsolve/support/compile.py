@@ -64,6 +64,13 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def borrowing_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so need not count references to its many arrays."""
+    compiled = kernel(function)
+    compiled.targetoptions["_nrt"] = False  # type: ignore[attr-defined]
+    return compiled
+
+
 def inlined(function: Function) -> Function:
     """A helper for kernels, compiled into each caller."""
     return cast(

@@ -6,17 +6,14 @@ withdrawn, and then whatever still has support is put back.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from lbmsolve.qbbn.sampling.forward_kernels import uniform
 from lbmsolve.qbbn.sampling.wiring import CAUSE, CERTAIN, CYCLIC, SEEN_FALSE, WEIGHTED, Wiring
 from lbmsolve.support.arrays import Array
-from lbmsolve.support.compile import inlined, kernel
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from lbmsolve.support.compile import borrowing_kernel, inlined
 
 # The columns of a gate's counters.
 _HOLDING, _CERTAIN, _SUPPORT, _QUEUED, _STAMP, _COUNTERS = range(6)
@@ -25,13 +22,6 @@ _TOUCHED, _UNMET, _CLOCK = range(3)
 _BOLDEST_OFFER = 1.8
 _WITHDRAW, _SETTLE = 0, 1
 _NODE_BITS = 30
-
-
-def borrowing_kernel(function: Function) -> Function:
-    """A kernel that allocates nothing, and so need not count references to its many arrays."""
-    compiled = kernel(function)
-    compiled.targetoptions["_nrt"] = False  # type: ignore[attr-defined]
-    return compiled
 
 
 class Target(NamedTuple):
