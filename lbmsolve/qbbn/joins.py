@@ -128,19 +128,31 @@ class Joiner:
         answers = self._answers[goal]
         before = len(answers)
         for number in self.program.quantified[goal[0]]:
-            plan = self.plan(number, goal[1])
-            answers.update(dict.fromkeys(map(plan.head, plan.run(goal[2]))))
+            answers.update(dict.fromkeys(self._conclusions(number, *goal[1:])))
         if len(answers) > before:
             self._pending.update(self._readers[goal])
+
+    def _conclusions(
+        self, number: int, places: Places, entities: tuple[str, ...]
+    ) -> Iterable[Atom]:
+        rule = self.program.statements[number]
+        if not rule.log_linear:
+            plan = self.plan(number, places)
+            return map(plan.head, plan.run(entities))
+        # Its head can be true whatever the premises are, so long as it has a grounding.
+        variables = list(dict.fromkeys(term for term in rule.head[1:] if isinstance(term, int)))
+        terms = (term if isinstance(term, str) else variables.index(term) for term in rule.head[1:])
+        types = tuple(rule.types[variable] for variable in variables)
+        plan = _Planner(
+            self, Statement(rule.line, (rule.head[0], *terms), types=types), places
+        ).plan()
+        return (head for head in map(plan.head, plan.run(entities)) if self.count(rule, head))
 
     def plan(self, number: int, known: Places) -> Plan:
         """How to ground a rule, given the entities in these places of its head."""
         plan = self._plans.get((number, known))
         if plan is None:
             rule = self.program.statements[number]
-            if rule.log_linear and len(known) < len(rule.head) - 1:
-                # Its head can be true whatever the premises are.
-                rule = rule._replace(premises=(), inequalities=())
             plan = self._plans[number, known] = _Planner(self, rule, known).plan()
         return plan
 

@@ -125,3 +125,17 @@ def test_simulated_frequencies_match_the_priors():
     priors = network.query(names, file_queries=False, file_evidence=False)
     assert values.shape == (20_001, 13)
     assert values.mean(axis=0) == pytest.approx([priors[name] for name in names], abs=0.01)
+
+
+def test_a_weighted_proposition_has_a_column_though_no_premise_holds():
+    text = "entity a: t\nok(i: a)\nweight 3 else 1: ~ok(i: x) -> alarm for x: t"
+    names, values = Network.parse(text).simulate(10_000)
+    assert names == ["alarm"]
+    assert values.mean() == pytest.approx(1 / (1 + math.exp(-1)), abs=0.02)
+
+
+def test_simulating_weights_does_not_walk_the_domains_of_their_premises():
+    people = ", ".join(f"e{i}" for i in range(3000))
+    rule = "weight 1: knows(a: x, b: y) & x != y -> calm(a: x) for x: t, y: t"
+    worlds = Network.parse(f"entity {people}: t\nknows(a: e0, b: e1)\n{rule}").simulate(1)
+    assert len(worlds.names) == 3000
