@@ -119,6 +119,11 @@ class Joiner:
             while self._pending:
                 self._current = next(reversed(self._pending))
                 self._work(self._current)
+        except BaseException:
+            # A later query must not take half-worked goals for finished ones.
+            for table in (self._answers, self._readers, self._pending):
+                table.clear()
+            raise
         finally:
             self._current = None
         return self._answers[goal]

@@ -247,3 +247,15 @@ def test_names_that_only_look_alike(tmp_path):
     (tmp_path / "f.csv").write_text("who: person\nann\nzo\u00eb\n", "cp1252")
     with pytest.raises(InputError, match=r":3: this is not UTF-8"):
         Network.parse('load p from "f.csv"', tmp_path)
+
+
+def test_a_refused_query_leaves_no_half_made_join(monkeypatch):
+    network = Network.parse(
+        HAPPY + "happy(subj: x) -> sings(subj: x) for x: person\n"
+        "sings(subj: x) -> song for x: person"
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(joins, "MAX_GROUND_RULES", 1)
+        with pytest.raises(InputError, match="limit"):
+            network.query("song")
+    assert network.query("song")["song"] == pytest.approx(0.75)
