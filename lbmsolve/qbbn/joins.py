@@ -12,6 +12,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from lbmsolve.qbbn.facts import Atom, Facts, Places
+from lbmsolve.qbbn.gates import Gate, Gates, Rule, ancestry
 from lbmsolve.qbbn.limits import MAX_GROUND_RULES
 from lbmsolve.qbbn.program import ProblemError, Program, Statement
 
@@ -50,6 +51,15 @@ def _limited(partials: Iterable[Partial]) -> list[Partial]:
     return found
 
 
+def _recursive(program: Program) -> set[int]:
+    """The predicates whose quantified rules lead back to them. Their goals take many passes."""
+    uses: Gates = defaultdict(lambda: Gate([]))
+    for predicate, numbers in program.quantified.items():
+        premises = {atom[0] for n in numbers for atom, _ in program.statements[n].premises}
+        uses[predicate] = Gate([Rule(tuple(premises))])
+    return set(ancestry(uses, program.quantified).cycles)
+
+
 class Joiner:
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -70,6 +80,7 @@ class Joiner:
             rules = [program.statements[number] for number in numbers]
             if any(rule.log_linear or not rule.premises for rule in rules):
                 self._dense.add(predicate)
+        self._recursive = _recursive(program)
         self._tables: dict[int, list[Facts]] = {}
         self._plans: dict[tuple[int, Places], Plan] = {}
         self._answers: dict[Goal, dict[Atom, None]] = {}
@@ -172,7 +183,8 @@ class Joiner:
         """Lower for a premise that should bind its variables sooner; None if it cannot help."""
         if atom[0] in self._dense:
             return None
-        return (bound == 0, atom[0] in self._derived, atom[0] in self._uncertain)
+        groups = (self._recursive, self._derived, self._uncertain)
+        return (bound == 0, *(atom[0] in group for group in groups))
 
     def count(self, rule: Statement, head: Atom) -> int:
         """How many groundings conclude `head`, by inclusion and exclusion over the `!=`."""

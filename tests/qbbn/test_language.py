@@ -259,3 +259,31 @@ def test_a_refused_query_leaves_no_half_made_join(monkeypatch):
         with pytest.raises(InputError, match="limit"):
             network.query("song")
     assert network.query("song")["song"] == pytest.approx(0.75)
+
+
+@pytest.fixture
+def plans_run(monkeypatch):
+    """How many partial groundings each run of a plan gave."""
+    sizes, run = [], joins.Plan.run
+
+    def counted(plan, known):
+        partials = run(plan, known)
+        sizes.append(len(partials))
+        return partials
+
+    monkeypatch.setattr(joins.Plan, "run", counted)
+    return sizes
+
+
+def entities(count):
+    return f"entity {', '.join(f'e{i}' for i in range(count))}: t\n"
+
+
+def test_left_recursion_over_derived_links_takes_linear_work(plans_run):
+    text = entities(201) + "".join(f"road(a: e{i}, b: e{i + 1})\n" for i in range(200))
+    text += """0.99: road(a: x, b: y) -> open(a: x, b: y) for x: t, y: t
+    open(a: x, b: y) -> reach(a: x, b: y) for x: t, y: t
+    reach(a: x, b: y) & open(a: y, b: z) -> reach(a: x, b: z) for x: t, y: t, z: t
+    query reach(a: e0, b: e200)"""
+    assert list(answers(text).values()) == pytest.approx([0.99**200])
+    assert sum(plans_run) < 2000
