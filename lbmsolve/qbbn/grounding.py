@@ -97,7 +97,8 @@ class Grounding:
                 cause = number
                 probability = facts.probabilities[row] if facts.probabilities else 1.0
                 rules.append(Rule((), *log_chances(probability), number))
-        for number in (*self.joiner.stated.get(atom, ()), *program.quantified.get(predicate, ())):
+        quantified = self.joiner.concluding(predicate, places, atom[1:])
+        for number in (*self.joiner.stated.get(atom, ()), *quantified):
             statement = program.statements[number]
             try:
                 bodies = self._bodies(number, places, atom)

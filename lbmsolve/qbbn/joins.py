@@ -21,6 +21,7 @@ Picker = Callable[[Partial], tuple[Any, ...]]
 Step = Callable[[list[Partial]], list[Partial]]
 Goal = tuple[int, Places, tuple[str, ...]]
 
+_FEW_STATEMENTS = 4
 TOO_LARGE = f"this needs more than the limit of {MAX_GROUND_RULES:,} ground rules"
 
 
@@ -83,6 +84,7 @@ class Joiner:
         self._recursive = _recursive(program)
         self._tables: dict[int, list[Facts]] = {}
         self._plans: dict[tuple[int, Places], Plan] = {}
+        self._heads: dict[tuple[int, Places], dict[Places, dict[tuple[str, ...], list[int]]]] = {}
         self._answers: dict[Goal, dict[Atom, None]] = {}
         self._readers: dict[Goal, dict[Goal, None]] = defaultdict(dict)
         self._pending: dict[Goal, None] = {}
@@ -139,11 +141,29 @@ class Joiner:
             self._current = None
         return self._answers[goal]
 
+    def concluding(self, predicate: int, places: Places, entities: tuple[str, ...]) -> list[int]:
+        """The quantified statements whose heads name no other entities in these places."""
+        numbers = self.program.quantified.get(predicate, [])
+        if len(numbers) <= _FEW_STATEMENTS:
+            return numbers
+        if (predicate, places) not in self._heads:
+            by_shape = self._heads[predicate, places] = {}
+            for number in numbers:
+                terms = [self.program.statements[number].head[place] for place in places]
+                shape = tuple(i for i, term in enumerate(terms) if isinstance(term, str))
+                key = tuple(terms[i] for i in shape)
+                by_shape.setdefault(shape, {}).setdefault(key, []).append(number)
+        return sorted(
+            number
+            for shape, index in self._heads[predicate, places].items()
+            for number in index.get(tuple(entities[i] for i in shape), ())
+        )
+
     def _work(self, goal: Goal) -> None:
         del self._pending[goal]
         answers = self._answers[goal]
         before = len(answers)
-        for number in self.program.quantified[goal[0]]:
+        for number in self.concluding(*goal):
             answers.update(dict.fromkeys(self._conclusions(number, *goal[1:])))
         if len(answers) > before:
             self._pending.update(self._readers[goal])

@@ -287,3 +287,12 @@ def test_left_recursion_over_derived_links_takes_linear_work(plans_run):
     query reach(a: e0, b: e200)"""
     assert list(answers(text).values()) == pytest.approx([0.99**200])
     assert sum(plans_run) < 2000
+
+
+def test_only_statements_whose_heads_fit_are_tried(plans_run):
+    text = entities(100) + "0.5: ill(who: x) for x: t\n0.2: shows(who: e0, sign: y) for y: t\n"
+    for i in range(100):
+        text += f"{i / 100}: ill(who: x) -> shows(who: x, sign: e{i}) for x: t\n"
+    found = answers(text + "query shows(who: e0, sign: y) for y: t")
+    assert list(found.values()) == pytest.approx([1 - 0.8 * (1 - i / 200) for i in range(100)])
+    assert len(plans_run) < 300
