@@ -85,6 +85,7 @@ class Joiner:
         self._tables: dict[int, list[Facts]] = {}
         self._plans: dict[tuple[int, Places], Plan] = {}
         self._heads: dict[tuple[int, Places], dict[Places, dict[tuple[str, ...], list[int]]]] = {}
+        self._overlaps: dict[frozenset[str], int] = {}
         self._answers: dict[Goal, dict[Atom, None]] = {}
         self._readers: dict[Goal, dict[Goal, None]] = defaultdict(dict)
         self._pending: dict[Goal, None] = {}
@@ -230,13 +231,20 @@ class Joiner:
             groups = [group for group in groups if group.isdisjoint(pair)] + [joined]
         total = 1
         for group in groups:
-            domains = [{term: None} for term in group if isinstance(term, str)]
-            types = {rule.types[term] for term in group if isinstance(term, int)}
-            first, *others = sorted(domains + [self.program.entities[t] for t in types], key=len)
-            total *= (
-                sum(all(e in other for other in others) for e in first) if others else len(first)
-            )
+            named = [term for term in group if isinstance(term, str)]
+            types = frozenset(rule.types[term] for term in group if isinstance(term, int))
+            if named:
+                total *= len(named) == 1 and types <= self.program.types_of(named[0])
+            else:
+                total *= self._overlap(types)
         return total
+
+    def _overlap(self, types: frozenset[str]) -> int:
+        """How many entities have all these types."""
+        if types not in self._overlaps:
+            first, *others = (self.program.entities[name] for name in types)
+            self._overlaps[types] = len(set(first).intersection(*others))
+        return self._overlaps[types]
 
     def domain(self, statement: Statement, variable: int) -> dict[str, None]:
         return self.program.entities[statement.types[variable]]

@@ -296,3 +296,11 @@ def test_only_statements_whose_heads_fit_are_tried(plans_run):
     found = answers(text + "query shows(who: e0, sign: y) for y: t")
     assert list(found.values()) == pytest.approx([1 - 0.8 * (1 - i / 200) for i in range(100)])
     assert len(plans_run) < 300
+
+
+def test_unequal_pairs_from_two_large_types_are_counted():
+    text = entities(10_000) + entities(5000).replace(": t", ": u") + "big(a: e1)\n"
+    text += "weight 1 else 1e-8: big(a: y) & big(a: z) & y != z -> calm(a: x) for x: t, y: t, z: u"
+    expected = 1 / (1 + math.exp(-1e-8 * 9999 * 5000))
+    found = answers(text, queries="calm(a: x) for x: t")
+    assert list(found.values()) == pytest.approx([expected] * 10_000)
