@@ -25,7 +25,10 @@ def fit(
     as_json: JsonFlag = False,
 ) -> None:
     """Learn a rule file's parameters from worlds, in which values may be missing."""
-    fitted = Network.read(rules).fit(data, seed=seed)
+    network = Network.read(rules)
+    for warning in network.warnings:
+        warn(warning)
+    fitted = network.fit(data, seed=seed)
     if output is not None:
         fitted.save(output)
     for line, _, kind, value in fitted.parameters:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from lbmsolve.cli.output import JsonFlag, print_json
+from lbmsolve.cli.output import JsonFlag, print_json, warn
 from lbmsolve.qbbn.api import Network
 from lbmsolve.support.files import compressed_write
 
@@ -31,6 +31,8 @@ def simulate(
 ) -> None:
     """Draw worlds from a rule file, as the CSV that fit reads. Observations are ignored."""
     network = Network.read(rules)
+    for warning in network.warnings:
+        warn(warning)
     if as_json and output is None:
         names, values = network.simulate(count, missing=missing, seed=seed)
         rows = [[None if cell < 0 else cell for cell in row] for row in values.tolist()]

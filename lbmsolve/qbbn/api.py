@@ -51,6 +51,11 @@ class Network:
         """`load` statements look in `folder`."""
         return cls(parse_program(text, folder=folder))
 
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What looks like a slip in the rules or their facts."""
+        return tuple(self._program.warnings)
+
     @collector_paused()
     def query(
         self,

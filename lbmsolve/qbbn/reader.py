@@ -46,7 +46,32 @@ def parse_program(text: str, source: str = "<rules>", folder: FilePath = ".") ->
         raise InputError(source, line, str(problem)) from None
     if not program.statements:
         raise InputError(source, 1, "no rules or facts")
+    _warn_of_stray_roles(program)
     return program
+
+
+def _warn_of_stray_roles(program: Program) -> None:
+    """A slip in the roles of a head or a header makes a new predicate, which nothing reads."""
+    if len({predicate[0] for predicate in program.predicates}) == len(program.predicates):
+        return
+    readers = chain(program.statements, program.observations, program.queries)
+    used = {atom[0] for statement in readers for atom, _ in statement.premises}
+    # Each name's likeliest roles: those that are read, and of those the first written.
+    meant: dict[str, int] = {}
+    for number in sorted(program.concluded(), key=lambda number: number not in used):
+        meant.setdefault(program.predicates[number][0], number)
+    for statement in program.statements:
+        number = statement.head[0]
+        name = program.predicates[number][0]
+        if number not in used and number != meant[name]:
+            used.add(number)
+            own, other = (
+                ", ".join(map(quoted, program.predicates[n][1:])) for n in (number, meant[name])
+            )
+            problem = f"nothing in the file uses {quoted(name)} with the roles ({own})"
+            program.warnings.append(
+                f"{program.source}:{statement.line}: {problem}; did you mean ({other})?"
+            )
 
 
 def _add(program: Program, line: int, form: Form, words: list[str]) -> None:

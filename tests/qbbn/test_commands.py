@@ -90,3 +90,12 @@ def test_simulate_fit_query_across_folders(tmp_path):
     fitted.write_text(fitted.read_text().replace("?", "0.5"))
     found = json.loads(lbmsolve("query", fitted, "--query", "late(who: ann)", "--json").stdout)
     assert found["answers"][0]["probability"] == pytest.approx(0.3, abs=0.03)
+
+
+def test_simulate_and_fit_warn_of_slips_in_the_rules(tmp_path):
+    rules, worlds = tmp_path / "slip.qbbn", tmp_path / "worlds.csv"
+    text = "entity a: t\n0.5: p(subj: a)\n0.5: p(sbj: a)\n"
+    rules.write_text(text)
+    assert "did you mean (subj)?" in lbmsolve("simulate", rules, "-n", "9", "-o", worlds).stderr
+    rules.write_text(text.replace("0.5", "?"))
+    assert "did you mean (subj)?" in lbmsolve("fit", rules, worlds).stderr

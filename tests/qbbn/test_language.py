@@ -304,3 +304,14 @@ def test_unequal_pairs_from_two_large_types_are_counted():
     expected = 1 / (1 + math.exp(-1e-8 * 9999 * 5000))
     found = answers(text, queries="calm(a: x) for x: t")
     assert list(found.values()) == pytest.approx([expected] * 10_000)
+
+
+def test_stray_roles_in_a_head_or_a_header_are_warned_of(tmp_path):
+    (tmp_path / "more.csv").write_text("who\nann\n")
+    text = HAPPY + 'happy(sbj: ann)\nload happy from "more.csv"\nquery happy(subj: ann)\n'
+    assert Network.parse(text, tmp_path).query().warnings == tuple(
+        f"<rules>:{line}: nothing in the file uses happy with the roles ({role}); "
+        "did you mean (subj)?"
+        for line, role in [(4, "sbj"), (5, "who")]
+    )
+    assert not Network.parse(text + "query happy(sbj: ann) & happy(who: ann)", tmp_path).warnings
