@@ -139,3 +139,14 @@ def test_simulating_weights_does_not_walk_the_domains_of_their_premises():
     rule = "weight 1: knows(a: x, b: y) & x != y -> calm(a: x) for x: t, y: t"
     worlds = Network.parse(f"entity {people}: t\nknows(a: e0, b: e1)\n{rule}").simulate(1)
     assert len(worlds.names) == 3000
+
+
+def test_sampled_em_does_not_learn_from_its_own_draws():
+    ring = "0.5: a\n0.8: a -> b\n0.8: b -> c\n0.8: c -> d\n0.8: d -> a\n"
+    names, values = Network.parse(ring + "0.5: rain\n0.3: rain -> wet\n0.2: wet").simulate(500)
+    rain, wet = values[:, names.index("rain")], values[:, names.index("wet")]
+    wet[rain == 1] = -1
+    fitted = Network.parse(ring + "0.5: rain\n?: rain -> wet\n?: wet").fit(Worlds(names, values))
+    assert fitted.method == "sampled EM"
+    found = [each.value for each in fitted.parameters]
+    assert found == [None, pytest.approx(wet[rain == 0].mean(), abs=1e-4)]

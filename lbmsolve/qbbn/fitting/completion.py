@@ -6,16 +6,37 @@ import numpy as np
 
 from lbmsolve.qbbn.fitting.expectation import ImpossibleWorldError
 from lbmsolve.qbbn.fitting.families import Families, Parameters, holds, stacked
-from lbmsolve.qbbn.gates import Gate, Gates
+from lbmsolve.qbbn.gates import Gate, Gates, ancestry, variable
 from lbmsolve.qbbn.limits import Budget
 from lbmsolve.qbbn.sampling.annealing import run_chains
 from lbmsolve.qbbn.sampling.chain_kernels import Chains, Target
 from lbmsolve.qbbn.sampling.circuit import flatten, random_state
 from lbmsolve.qbbn.sampling.wiring import cause_odds, wire
+from lbmsolve.qbbn.worlds import UNKNOWN
 from lbmsolve.support.arrays import Array
 
 _ATTEMPTS = 40
 _PENALTIES = (2.0, 4.0, 8.0, 16.0, 32.0)
+
+
+def _relevant(gates: Gates, values: Array) -> Array:
+    """The worlds in which each proposition can bear on a value that was seen.
+
+    Elsewhere its draws only echo the parameters, and would pass for evidence about them.
+    """
+    relevant: Array = values != UNKNOWN
+    pending = dict.fromkeys(ancestry(gates, gates).sequence)
+    while pending:
+        node, _ = pending.popitem()
+        for rule in gates[node].rules:
+            live = relevant[node].copy()
+            for literal in rule.body:
+                live &= values[variable(literal)] != (literal < 0)
+            for parent in map(variable, rule.body):
+                if (live > relevant[parent]).any():
+                    relevant[parent] |= live
+                    pending[parent] = None
+    return relevant
 
 
 class Completion:
@@ -29,6 +50,7 @@ class Completion:
         """`values` has a row for each proposition and a column for each world."""
         self.unknowns, self.gates, self.random = unknowns, gates, random_state(rng)
         self._set(np.where(unknowns.is_weight, 0.0, math.log(2)))
+        self.relevant = _relevant(gates, values)
         worlds = values.shape[1]
         required = np.ascontiguousarray(values[self.sequence].T)
         states = np.zeros((worlds, len(self.cause_rules)), np.bool_)
@@ -63,19 +85,20 @@ class Completion:
         unknowns, worlds = self.unknowns, len(self.chains.states)
         values = dict(zip(self.sequence, np.ascontiguousarray(self.chains.values.T), strict=True))
         causes = {rule: i for i, rule in enumerate(self.cause_rules.tolist())}
-        parts, ones = [], np.ones(worlds)
+        parts = []
         # On a cycle, the propositions alone do not say what supports what, but the causes do.
         tallies = np.zeros((len(unknowns.index), 2))
         for position, node in enumerate(self.sequence):
-            gate = self.gates[node]
+            gate, relevant = self.gates[node], self.relevant[node]
             if not self.circuit.cycle_ends[position]:
                 times, offsets = unknowns.terms(node, gate, values, worlds)
                 if times:
-                    parts.append(unknowns.counted(gate, times, offsets, values[node], ones))
+                    parts.append(unknowns.counted(gate, times, offsets, values[node], relevant))
                 continue
             for number, rule in enumerate(gate.rules, self.circuit.rule_starts[position]):
                 if (rule.statement, 0) in unknowns.index:
-                    fired = self.chains.states[holds(rule.body, values, worlds), causes[number]]
+                    tried = relevant & holds(rule.body, values, worlds)
+                    fired = self.chains.states[tried, causes[number]]
                     tallies[unknowns.index[rule.statement, 0]] += (
                         len(fired) - fired.sum(),
                         fired.sum(),
