@@ -3,15 +3,20 @@
 A population starts from a prior in which no cause is rare. First a penalty drives out the states
 that the evidence forbids; then the true priors and likelihoods are phased in. Reweighting gives
 each explanation its share even where no chain could cross between them. Runs that share nothing
-but the schedule give the error bar.
+but the schedule give the error bar. They can all overlook an explanation that needs many causes at
+once, so populations that start with nearly every cause on, or off, give a second opinion.
 """
 
 import math
+import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from lbmsolve.qbbn.gates import log_add
 from lbmsolve.qbbn.limits import Budget, OutOfTimeError, TooHardError
 from lbmsolve.qbbn.sampling.chain_kernels import Chains, Target, advance
 from lbmsolve.qbbn.sampling.circuit import Circuit, random_state
@@ -34,6 +39,9 @@ _RULES_PER_SLICE = 2_000_000
 _MAX_STATE_BYTES = 1 << 27
 # Ranges that the starting log-odds are held to, tried in turn until the evidence is met.
 _STARTS = ((-4.0, 4.0), (0.0, 0.0), (2.0, 2.0), (6.0, 6.0), (-4.0, -4.0))
+_LOPSIDED_STARTS = (6.0, -6.0)
+# A smaller share of one population may be a single chain's luck.
+_TELLING_SHARE = 0.1
 
 
 class _Stage(NamedTuple):
@@ -145,24 +153,28 @@ def _largest(log_weights: Callable[[float], Array], step: float) -> float:
         step *= 0.8
 
 
+def _work(wiring: Wiring, odds: Array) -> int:
+    return len(wiring.uses) + len(odds)
+
+
+def _scout_count(work: int) -> int:
+    return int(np.clip(100_000 // (work + 1), 24 if work < _LARGE_WORK else 10, 256))
+
+
 def _runs(
-    circuit: Circuit, rng: np.random.Generator, budget: Budget
+    wiring: Wiring, odds: Array, rng: np.random.Generator, budget: Budget
 ) -> Iterator[tuple[Array, int, int, float]]:
     """Independent populations, growing in size: hits, chains, sweeps counted and log evidence."""
-    wiring, cause_rules = wire(circuit)
-    odds = cause_odds(circuit.on, circuit.off, cause_rules)
-    work = len(wiring.uses) + len(odds)
+    work = _work(wiring, odds)
+    size = _scout_count(work)
     for low, high in _STARTS[1:] + _STARTS[:1] if work <= _SMALL_WORK else _STARTS:
         start = odds.clip(low, high)
-        size = int(np.clip(100_000 // (work + 1), 24 if work < _LARGE_WORK else 10, 256))
         scouts = _Population(wiring, odds, start, size, rng, budget)
         if stages := scouts.plan():
             break
     else:
         raise TooHardError("sampling found no world that agrees with the evidence")
-    # A log-linear proposition was given an even prior on top of its likelihood.
-    excess = math.log(2) * np.count_nonzero(cause_rules < 0)
-    yield scouts.count(_FEWEST_SWEEPS), size, _FEWEST_SWEEPS, scouts.log_evidence + excess
+    yield scouts.count(_FEWEST_SWEEPS), size, _FEWEST_SWEEPS, scouts.log_evidence
     size = int(np.clip(_FIRST_RUN_WORK // ((work + 1) * len(stages)), 4, 256))
     # Large networks afford few chains, so these run for longer.
     sweeps = len(stages) * (1 if size > 16 else 8) + _FEWEST_SWEEPS
@@ -170,10 +182,36 @@ def _runs(
         for _ in range(_RUNS_PER_SIZE):
             population = _Population(wiring, odds, start, size, rng, budget)
             if all(population.enter(stage, 2) for stage in stages):
-                yield population.count(sweeps), size, sweeps, population.log_evidence + excess
+                yield population.count(sweeps), size, sweeps, population.log_evidence
             else:
-                yield np.zeros(len(circuit.bias)), size, 0, -math.inf
+                yield np.zeros(len(wiring.bias)), size, 0, -math.inf
         size = max(size, min(2 * size, _MAX_STATE_BYTES // (4 * len(odds) + 1)))
+
+
+def _overlooked(
+    wiring: Wiring,
+    odds: Array,
+    seen: Array,
+    log_evidence: float,
+    rng: np.random.Generator,
+    budget: Budget,
+) -> float:
+    """The posterior share of worlds in which some gate has a value that no run has `seen`."""
+    work, share = _work(wiring, odds), 0.0
+    if seen.all() or work >= _LARGE_WORK:
+        return share
+    brief = replace(budget, deadline=time.monotonic() + budget.seconds(0.03, at_least=0.2))
+    size = _scout_count(work)
+    with suppress(OutOfTimeError):
+        for start in _LOPSIDED_STARTS:
+            scouts = _Population(wiring, odds, np.full(len(odds), start), size, rng, brief)
+            if scouts.plan():
+                true = scouts.count(_FEWEST_SWEEPS) / (size * _FEWEST_SWEEPS)
+                unseen = np.stack([1 - true, true])[~seen].max()
+                if unseen >= _TELLING_SHARE:
+                    missed = scouts.log_evidence + math.log(unseen)
+                    share = max(share, math.exp(missed - log_add(missed, log_evidence)))
+    return share
 
 
 class _Tally:
@@ -214,9 +252,14 @@ def estimate(
     circuit: Circuit, asked: Array, tolerance: float, rng: np.random.Generator, budget: Budget
 ) -> tuple[Array, Array, float]:
     """Probabilities, half-widths and log evidence."""
+    wiring, cause_rules = wire(circuit)
+    odds = cause_odds(circuit.on, circuit.off, cause_rules)
     tally = _Tally(len(asked))
+    # Whether each gate has been false, and whether it has been true.
+    seen = np.zeros((2, len(wiring.bias)), bool)
     try:
-        for hits, size, sweeps, log_evidence in _runs(circuit, rng, budget):
+        for hits, size, sweeps, log_evidence in _runs(wiring, odds, rng, budget):
+            seen |= [hits < size * sweeps, hits > 0]
             tally.add(hits[asked].astype(float), size, sweeps, log_evidence)
             runs = len(tally.counts)
             if runs >= _FEWEST_RUNS and budget.left() <= 0:
@@ -227,4 +270,9 @@ def estimate(
     except OutOfTimeError:
         if not tally.counts:
             raise
-    return tally.summary()
+    means, errors, log_evidence = tally.summary()
+    # The share is itself a rough estimate, so it counts twice.
+    doubt = 2 * _overlooked(wiring, odds, seen, log_evidence, rng.spawn(1)[0], budget)
+    errors = np.minimum(errors + doubt, np.maximum(means, 1 - means))
+    # A log-linear proposition was given an even prior on top of its likelihood.
+    return means, errors, log_evidence + math.log(2) * int(np.count_nonzero(cause_rules < 0))
