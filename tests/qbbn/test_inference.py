@@ -294,3 +294,14 @@ def test_the_bar_allows_for_an_explanation_that_needs_many_causes_at_once(sign):
     share = 1e-9 / (1e-9 + 2**-30)
     assert abs(fault.probability - share) <= fault.error
     assert abs(cause.probability - (1 - share / 2)) <= cause.error
+
+
+def test_the_bar_allows_for_an_explanation_that_only_some_runs_find():
+    causes = [f"c{i}" for i in range(10)]
+    text = "".join(f"0.1: {cause}\n" for cause in causes) + "1e-10: fault\nfault -> alarm\n"
+    network = Network.parse(text + " & ".join(causes) + " -> alarm\nobserve alarm")
+    for seed in range(3):
+        fault = network.query(
+            ["fault", *causes], method="sample", tolerance=0.15, seed=seed
+        ).answers[0]
+        assert abs(fault.probability - 0.5) <= fault.error

@@ -42,6 +42,7 @@ _STARTS = ((-4.0, 4.0), (0.0, 0.0), (2.0, 2.0), (6.0, 6.0), (-4.0, -4.0))
 _LOPSIDED_STARTS = (6.0, -6.0)
 # A smaller share of one population may be a single chain's luck.
 _TELLING_SHARE = 0.1
+_TELLING_DEVIATIONS = 3.0
 
 
 class _Stage(NamedTuple):
@@ -220,6 +221,9 @@ class _Tally:
     def __init__(self, asked: int) -> None:
         self.hits, self.squares, self.products = np.zeros((3, asked))
         self.counts: list[float] = []
+        # Each run's log evidence, and the hits weighted by evidence, relative to the highest.
+        self.logs: list[float] = []
+        self.weighted, self.highest = np.zeros(asked), -math.inf
         self.chains, self.log_total = 0, -math.inf
 
     def add(self, hits: Array, size: int, sweeps: int, log_evidence: float) -> None:
@@ -230,6 +234,21 @@ class _Tally:
             self.hits += hits
             self.squares += hits**2
             self.products += hits * self.counts[-1]
+            self.logs.append(log_evidence)
+            before, self.highest = self.highest, max(self.highest, log_evidence)
+            self.weighted *= math.exp(before - self.highest)
+            self.weighted += hits * math.exp(log_evidence - self.highest)
+
+    def _bias(self, counts: Array, means: Array, spread: Array) -> Array:
+        """How far weighting the runs by their evidence moves the means, where that is no chance.
+
+        Runs that miss an explanation pull a plain mean one way, but they also find less evidence.
+        """
+        weights = counts * np.exp(np.array(self.logs) - self.highest)
+        shift = np.abs(self.weighted / weights.sum() - means)
+        shares = counts / counts.sum()
+        noise = spread * math.sqrt(((weights / weights.sum() - shares) ** 2 / shares).sum())
+        return np.where(shift > _TELLING_DEVIATIONS * noise, shift, 0.0)
 
     def summary(self) -> tuple[Array, Array, float]:
         counts = np.array(self.counts)
@@ -244,7 +263,8 @@ class _Tally:
             # Runs that all missed a rare event agree, but have not shown that it cannot happen.
             unseen = (means % 1 == 0) * 3 / max(self.chains, total / _SWEEPS_TO_FORGET)
             floor = np.maximum(half_widths(means, total), unseen)
-            errors = np.minimum(errors, np.maximum(student * spread, floor))
+            bars = np.maximum(student * spread, floor) + self._bias(counts, means, spread)
+            errors = np.minimum(errors, bars)
         return means, errors, self.log_total - math.log(self.chains)
 
 
