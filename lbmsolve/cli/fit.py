@@ -9,6 +9,7 @@ import typer
 from lbmsolve.cli.output import JsonFlag, print_json, warn
 from lbmsolve.cli.process import seconds_since_start
 from lbmsolve.qbbn.api import Network
+from lbmsolve.support.errors import UsageError
 
 app = typer.Typer(add_completion=False)
 
@@ -25,6 +26,8 @@ def fit(
     as_json: JsonFlag = False,
 ) -> None:
     """Learn a rule file's parameters from worlds, in which values may be missing."""
+    if output == "-":
+        raise UsageError("-o needs a file name, since the parameters go to standard output")
     network = Network.read(rules)
     for warning in network.warnings:
         warn(warning)

@@ -20,9 +20,8 @@ def simulate(
     ],
     count: Annotated[int, typer.Option("--worlds", "-n", metavar="N", help="How many to draw.")],
     output: Annotated[
-        str | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Default: standard output."),
-    ] = None,
+        str, typer.Option("--output", "-o", metavar="FILE", help="- is standard output.")
+    ] = "-",
     missing: Annotated[
         float, typer.Option(metavar="SHARE", help="Leave this share of the cells empty.")
     ] = 0.0,
@@ -33,13 +32,13 @@ def simulate(
     network = Network.read(rules)
     for warning in network.warnings:
         warn(warning)
-    if as_json and output is None:
+    if as_json and output == "-":
         names, values = network.simulate(count, missing=missing, seed=seed)
         rows = [[None if cell < 0 else cell for cell in row] for row in values.tolist()]
         print_json({"columns": names, "count": count, "worlds": rows})
         return
     parts = network.simulate_in_parts(count, missing=missing, seed=seed)
-    with compressed_write(output) if output else nullcontext(sys.stdout.buffer) as stream:
+    with compressed_write(output) if output != "-" else nullcontext(sys.stdout.buffer) as stream:
         for number, part in enumerate(parts):
             stream.write(part.csv(header=number == 0))
     if as_json:

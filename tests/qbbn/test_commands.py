@@ -99,3 +99,10 @@ def test_simulate_and_fit_warn_of_slips_in_the_rules(tmp_path):
     assert "did you mean (subj)?" in lbmsolve("simulate", rules, "-n", "9", "-o", worlds).stderr
     rules.write_text(text.replace("0.5", "?"))
     assert "did you mean (subj)?" in lbmsolve("fit", rules, worlds).stderr
+
+
+def test_a_dash_is_not_the_name_of_an_output_file(tmp_path):
+    done = lbmsolve("simulate", DATING, "-n", "2", "-o", "-", cwd=tmp_path)
+    assert len(done.stdout.splitlines()) == 3
+    assert lbmsolve("fit", DATING, "worlds.csv", "-o", "-", cwd=tmp_path).returncode == 2
+    assert not list(tmp_path.iterdir())
