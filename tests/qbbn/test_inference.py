@@ -5,6 +5,7 @@ import random
 import statistics
 from functools import cache
 
+import numpy as np
 import pytest
 
 from bench.qbbn_models import lattice
@@ -305,3 +306,14 @@ def test_the_bar_allows_for_an_explanation_that_only_some_runs_find():
             ["fault", *causes], method="sample", tolerance=0.15, seed=seed
         ).answers[0]
         assert abs(fault.probability - 0.5) <= fault.error
+
+
+def test_chance_is_not_taken_for_bias_among_many_answers():
+    from lbmsolve.qbbn.sampling.annealing import _Tally
+
+    rng, noisy, level = np.random.default_rng(0), _Tally(2000), _Tally(2000)
+    for _ in range(64):
+        hits = rng.binomial(1000, 0.5, 2000).astype(float)
+        noisy.add(hits, 100, 10, rng.normal())
+        level.add(hits, 100, 10, 0.0)
+    assert noisy.summary()[1] == pytest.approx(level.summary()[1])

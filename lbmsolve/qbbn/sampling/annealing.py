@@ -248,7 +248,9 @@ class _Tally:
         shift = np.abs(self.weighted / weights.sum() - means)
         shares = counts / counts.sum()
         noise = spread * math.sqrt(((weights / weights.sum() - shares) ** 2 / shares).sum())
-        return np.where(shift > _TELLING_DEVIATIONS * noise, shift, 0.0)
+        # The more answers there are, the farther the luckiest of them strays.
+        deviations = max(_TELLING_DEVIATIONS, math.sqrt(2 * math.log(10 * len(means) + 1)))
+        return np.where(shift > deviations * noise, shift, 0.0)
 
     def summary(self) -> tuple[Array, Array, float]:
         counts = np.array(self.counts)
