@@ -201,3 +201,10 @@ def test_a_traced_sat_run_records_its_near_misses(engine):
     assert counts
     assert counts == sorted(set(counts), reverse=True)
     assert 0 < counts[-1] < 10
+
+
+@pytest.mark.parametrize(("claimed", "holds"), [(0, True), (5, False)])
+def test_a_claimed_cost_is_checked_where_every_formula_is_hard(tmp_path, claimed, holds):
+    (output := tmp_path / "out").write_text(f"o {claimed}\ns OPTIMUM FOUND\nv a b\n")
+    verdict = check(parse_lbm("a | b"), output)
+    assert (verdict.holds, verdict.cost) == (holds, 0)

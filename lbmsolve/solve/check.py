@@ -55,7 +55,8 @@ def check(
     true[literals[literals > 0] - 1] = false[-literals[literals < 0] - 1] = True
     violations, units = problem.violations(true, true ^ false)
     hard_count = sum(violation.weight is None for violation in violations)
-    cost = problem.shown(units) if problem.has_weights and not hard_count else None
+    has_cost = problem.has_weights or claim.cost is not None
+    cost = problem.shown(units) if has_cost and not hard_count else None
 
     fault = None
     if (true & false).any():
