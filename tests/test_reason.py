@@ -111,3 +111,9 @@ def test_structure_keeps_large_problems_exact():
     few = sum(math.comb(60, count) for count in range(6))
     assert (found.exact, found.best_count) == (True, 2**39 * few)
     assert found.marginals["y7"] == pytest.approx(sum(math.comb(59, k) for k in range(5)) / few)
+
+
+def test_free_energy_tells_large_weights_apart():
+    found = reason(parse_lbm(f"{10**18 + 1}: a\n{10**18}: ~a"), free_energy=True)
+    assert found.best == [{"a": True}]
+    assert found.marginals["a"] == pytest.approx(1 / (1 + math.exp(-5 * 0.5)), abs=1e-12)
