@@ -117,3 +117,7 @@ def test_free_energy_tells_large_weights_apart():
     found = reason(parse_lbm(f"{10**18 + 1}: a\n{10**18}: ~a"), free_energy=True)
     assert found.best == [{"a": True}]
     assert found.marginals["a"] == pytest.approx(1 / (1 + math.exp(-5 * 0.5)), abs=1e-12)
+
+
+def test_any_number_of_best_completions_may_be_asked_for():
+    assert len(reason(parse_lbm("a | b"), best=10**30).best) == 3

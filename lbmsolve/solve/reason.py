@@ -7,7 +7,7 @@ its assignments if they are few, else by a decision diagram if one is soon built
 import math
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, product
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -218,7 +218,7 @@ class _Reasoner:
         world = self._base.copy()
         columns = [np.array(part.variables) - 1 for part in self._parts] + list(loose)
         choices = [part.best for part in self._parts] + [np.array([False, True])] * len(loose)
-        for choice in islice(product(*choices), self._most_best):
+        for _, choice in zip(range(self._most_best), product(*choices), strict=False):
             for column, values in zip(columns, choice, strict=True):
                 world[column] = values
             yield world.copy()
