@@ -13,7 +13,8 @@ from scipy.stats import chisquare
 
 from lbmsolve import models, parse_lbm
 from lbmsolve.generate.formulas import family, sudoku
-from lbmsolve.logic import diagram
+from lbmsolve.logic import diagram, factors
+from lbmsolve.logic.expression import size_of
 from lbmsolve.solve import models as listing
 from tests import naive
 from tests.command import LBMSOLVE, lbmsolve
@@ -113,3 +114,19 @@ def test_an_easy_file_never_imports_numba(command):
     threads = ["--threads", "1"] * (command == "sat")
     imports = subprocess.run(arguments + threads, capture_output=True, text=True).stderr
     assert ("lark" in imports, "numba" in imports) == (True, False)
+
+
+def test_propagation_does_not_reread_a_long_formula_at_every_step(monkeypatch):
+    read = []
+
+    def counting(expression, known, assuming=factors.assuming):
+        read.append(size_of(expression))
+        return assuming(expression, known)
+
+    monkeypatch.setattr(factors, "assuming", counting)
+    chain = "".join(f"x{i} -> x{i + 1}\n" for i in range(1000))
+    clause = "".join(f"~x{i} | " for i in range(1000))
+    problem = parse_lbm(f"x0\n{chain}{clause}y\ny -> z")
+    settled = factors.condition(factors.hard_factors(problem.groups), [])
+    assert (settled.known, settled.factors) == (set(range(1, 1004)), [])
+    assert sum(read) < 10_000

@@ -36,6 +36,8 @@ def factor(operands: tuple[Expression, ...], costs: tuple[int, ...] | None = Non
 
 
 _SETTLED = factor(())
+# A wider factor waits until the narrow ones force nothing more, or every step would reread it.
+_NARROW = 32
 
 
 def hard_factors(groups: Iterable[Group]) -> list[Factor]:
@@ -79,10 +81,16 @@ def condition(factors: Sequence[Factor], literals: Iterable[int]) -> Conditioned
             holders[variable].append(index)
     pending = {index for index, each in enumerate(rest) if _may_settle(each)}
     fresh = set(known)
-    while fresh or pending:
+    waiting: set[int] = set()
+    while fresh or pending or waiting:
         if any(-literal in known for literal in fresh):
             return None
         pending.update(index for literal in fresh for index in holders[abs(literal)])
+        wide = {index for index in pending if len(rest[index].scope) > _NARROW}
+        waiting |= wide
+        pending -= wide
+        if not pending:
+            pending, waiting = waiting, set()
         fresh = set()
         for index in sorted(pending):
             operands, costs, _ = rest[index]
