@@ -143,3 +143,12 @@ def test_long_formulas_get_helpers_and_both_kinds_of_picture_are_drawn(tmp_path)
     for machine in (large, translate(parse_lbm('"$x^$" | b'))):
         plot_network(machine, tmp_path / "m.svg")
         assert "<svg" in (tmp_path / "m.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "conjunctions"),
+    [('"7" | "1"', ['"7"', '~"7" & "1"']), ("p cnf 2 1\n1 2 0", ["1", "~1 & 2"])],
+)
+def test_digits_are_quoted_only_where_they_are_a_name(text, conjunctions):
+    units = json.loads(lbmsolve("translate", "-", "--json", stdin=text).stdout)["units"]
+    assert [unit["conjunction"] for unit in units] == conjunctions

@@ -46,6 +46,8 @@ class Translation:
     """Visible unit v, counted from 1, is `names[v - 1]`. A helper's name is empty."""
 
     names: tuple[str, ...]
+    # Whether the names are only the input's variable numbers.
+    is_numbered: bool
     # Each row is read as a conjunction. Its weight is a whole number of `scale`.
     conjunctions: Clauses
     lines: Array
@@ -150,7 +152,15 @@ def translate_problem(
     keep = rows.lengths > fold
     scale = confidence / 10**problem.decimals
     return Translation(
-        names, rows.select(keep), lines[keep], scale, epsilon, confidence, folded, constant
+        names=names,
+        is_numbered=problem.names is None,
+        conjunctions=rows.select(keep),
+        lines=lines[keep],
+        scale=scale,
+        epsilon=epsilon,
+        confidence=confidence,
+        folded=folded,
+        constant=constant,
     )
 
 

@@ -19,7 +19,7 @@ def number_text(number: Fraction) -> str:
 def visible_labels(machine: Translation) -> list[str]:
     """A helper is `$` and its number among the visible units, which no name can be."""
     return [
-        name if name.isdecimal() else quoted(name) if name else f"${number}"
+        f"${number}" if not name else name if machine.is_numbered else quoted(name)
         for number, name in enumerate(machine.names, 1)
     ]
 
