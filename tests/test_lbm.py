@@ -208,3 +208,9 @@ def test_a_claimed_cost_is_checked_where_every_formula_is_hard(tmp_path, claimed
     (output := tmp_path / "out").write_text(f"o {claimed}\ns OPTIMUM FOUND\nv a b\n")
     verdict = check(parse_lbm("a | b"), output)
     assert (verdict.holds, verdict.cost) == (holds, 0)
+
+
+@pytest.mark.parametrize("text", ["2: a\n0.5: b\n", "atleast( 1 , a, b)\n"])
+def test_formulas_with_no_operator_are_recognised(tmp_path, text):
+    (path := tmp_path / "rules").write_text(text)
+    assert load_problem(path).names == ("a", "b")

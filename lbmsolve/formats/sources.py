@@ -17,7 +17,9 @@ from lbmsolve.support.files import FilePath, display_name, kind_suffix
 FORMATS = ("cnf", "wcnf", "edges", "lbm")
 _DIMACS_HEADER = re.compile(r"^[ \t]*p[ \t,]+\w+[ \t,]+\d", re.MULTILINE)
 _NUMBERS_LINE = re.compile(r"^[ \t]*[hex]?[-\d. \t,;]*\d[ \t,;]*$", re.MULTILINE)
-_OPERATOR_LINE = re.compile(r"^(?!c\s+[^-&|^<\s])[^#%\n]*(?:[~&|^¬∧∨⊕→↔]|->|\(\d+,)", re.MULTILINE)
+_FORMULA_LINE = re.compile(
+    r"^(?!c\s+[^-&|^<\s])[^#%\n]*(?:[~&|^¬∧∨⊕→↔]|->|\( *\d+ *,)|^[ \t]*[\d.]+[ \t]*:", re.MULTILINE
+)
 
 # PySAT's formulas have no types of their own, so they are the Any.
 Source = FilePath | Problem | Iterable[Iterable[int]] | Any
@@ -71,4 +73,4 @@ def _guess_kind(opening: str, usual_format: str) -> str:
         return "edges"
     if _DIMACS_HEADER.search(opening) or _NUMBERS_LINE.search(opening):
         return "wcnf" if usual_format == "lbm" else usual_format
-    return "lbm" if _OPERATOR_LINE.search(opening) else usual_format
+    return "lbm" if _FORMULA_LINE.search(opening) else usual_format
