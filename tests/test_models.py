@@ -6,12 +6,14 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
 from scipy.stats import chisquare
 
 from lbmsolve import models, parse_lbm
+from lbmsolve.cli.answer import count_text
 from lbmsolve.generate.formulas import family, sudoku
 from lbmsolve.logic import diagram, factors
 from lbmsolve.logic.expression import size_of
@@ -130,3 +132,9 @@ def test_propagation_does_not_reread_a_long_formula_at_every_step(monkeypatch):
     settled = factors.condition(factors.hard_factors(problem.groups), [])
     assert (settled.known, settled.factors) == (set(range(1, 1004)), [])
     assert sum(read) < 10_000
+
+
+def test_long_counts_keep_every_digit():
+    for count in (0, 1023, 3 << 50_000, 7**20_000 - 1):
+        assert count_text(count) == str(Decimal(count))
+    assert count_text(10**200_000 + 7) == "1" + "0" * 199_999 + "7"

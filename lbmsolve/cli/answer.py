@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from decimal import MAX_EMAX, MAX_PREC, Decimal, localcontext
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -28,6 +29,18 @@ _EXIT_CODES = {
     Status.OPTIMUM_FOUND: 30,
 }
 _LONGEST_LINE = 4096
+
+
+def count_text(count: int) -> RawJson:
+    """All the digits. By halves, as Python takes quadratic time and a count may have millions."""
+
+    def convert(number: int) -> Decimal:
+        if (half := number.bit_length() // 2) < 2048:
+            return Decimal(number)
+        return convert(number >> half) * Decimal(2) ** half + convert(number & (1 << half) - 1)
+
+    with localcontext(prec=MAX_PREC, Emax=MAX_EMAX):
+        return RawJson(format(convert(count), "f"))
 
 
 class WarningPrinter(Listener):

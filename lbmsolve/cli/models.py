@@ -8,12 +8,11 @@ import numpy as np
 import typer
 
 from lbmsolve.cli import flags
-from lbmsolve.cli.answer import WarningPrinter
-from lbmsolve.cli.output import JsonFlag, exact_number, json_object
+from lbmsolve.cli.answer import WarningPrinter, count_text
+from lbmsolve.cli.output import JsonFlag, json_object
 from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
 from lbmsolve.cli.warm import finish_compiling_in_background
 from lbmsolve.logic.names import literal_text
-from lbmsolve.logic.weights import cost_text
 from lbmsolve.solve import models as listing
 from lbmsolve.solve.models import Models
 from lbmsolve.solve.settings import DEFAULT_SEED
@@ -123,7 +122,7 @@ class _Printer:
     def finish(self, found: Models, is_sample: bool) -> None:
         if self._as_json:
             fields = {
-                "count": exact_number(found.count),
+                "count": count_text(found.count),
                 "complete": found.complete,
                 "proven_by": found.proven_by,
                 "found_by": found.found_by,
@@ -137,8 +136,8 @@ class _Printer:
             print(f"c found by {name}: {count}")
         if is_sample and found.count:
             print(f"c the samples are {'exactly' if found.complete else 'only roughly'} uniform")
-        count_text = f"{cost_text(found.count)} model{'s' * (found.count != 1)}"
+        total = f"{count_text(found.count)} model{'s' * (found.count != 1)}"
         if found.complete:
-            print(f"c proven by {found.proven_by}\ns {count_text}, complete")
+            print(f"c proven by {found.proven_by}\ns {total}, complete")
         else:
-            print(f"c stopped: {found.stopped}\ns at least {count_text}")
+            print(f"c stopped: {found.stopped}\ns at least {total}")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from lbmsolve.cli import flags
-from lbmsolve.cli.answer import WarningPrinter
+from lbmsolve.cli.answer import WarningPrinter, count_text
 from lbmsolve.cli.output import JsonFlag, RawJson, exact_number, print_json
 from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
 from lbmsolve.cli.warm import finish_compiling_in_background
@@ -79,7 +79,7 @@ def reason(
 def _fields(found: Reasoning) -> dict[str, object]:
     return {
         "best": found.best,
-        "best_count": exact_number(found.best_count),
+        "best_count": count_text(found.best_count),
         "cost": exact_number(found.cost),
         "cost_text": cost_text(found.cost),
         "costs": RawJson(f"[{', '.join(map(cost_text, found.costs))}]"),
@@ -96,7 +96,7 @@ def _fields(found: Reasoning) -> dict[str, object]:
 def _lines(found: Reasoning, temperature: float) -> Iterator[str]:
     by_cost = found.free_energy is None
     value = f"cost {cost_text(found.cost)}" if by_cost else f"free energy {found.free_energy:.6f}"
-    count = f"{'' if found.exact else 'at least '}{cost_text(found.best_count)}"
+    count = f"{'' if found.exact else 'at least '}{count_text(found.best_count)}"
     caveat = "" if found.optimal else " found, not proven best"
     yield f"Best completions{caveat}: {count}, of {value}"
     for world, cost in zip(found.best, found.costs, strict=True):
