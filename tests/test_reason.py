@@ -3,13 +3,14 @@
 import json
 import math
 import random
+import threading
 from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from lbmsolve import InputError, parse_lbm, reason, translate
+from lbmsolve import InputError, LbmError, parse_lbm, reason, translate
 from lbmsolve.logic import diagram, exhaustive
 from lbmsolve.solve import reason as reasoning
 from tests.command import lbmsolve
@@ -121,3 +122,10 @@ def test_free_energy_tells_large_weights_apart():
 
 def test_any_number_of_best_completions_may_be_asked_for():
     assert len(reason(parse_lbm("a | b"), best=10**30).best) == 3
+
+
+def test_an_interruption_is_not_blamed_on_the_formulas():
+    (stop := threading.Event()).set()
+    chain = parse_lbm("".join(f"1: x{i} -> x{i + 1}\n" for i in range(40)))
+    with pytest.raises(LbmError, match="interrupted before there was any answer"):
+        reason(chain, stop=stop)

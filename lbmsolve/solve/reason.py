@@ -204,6 +204,7 @@ class _Reasoner:
         seconds = self._seconds(0.35 if settings.time_limit is None else 0.9)
         sampled = estimate(factors, self._coldness, start, settings.seed, clock, seconds)
         if sampled is None:
+            clock.checkpoint()
             fault = "no assignment that satisfies the hard formulas was sampled in time"
             raise LbmError(f"{self._name}: {fault}; give a longer time limit")
         self._methods["sampling"] = None
