@@ -9,7 +9,6 @@ import threading
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +30,7 @@ from lbmsolve.support.arrays import Array
 _FIRST_ANNEAL, _LONG_ENOUGH, _LONGEST_ANNEAL = 12, 40_000, 2**24
 # Temperatures, as fractions of the spread of the fields over random assignments.
 _HOT, _COLD = 0.32, 0.06
+_ENOUGH_TO_RECOMBINE = 8000
 _SWEEPS_PER_SCORE, _STEPS_PER_SCORE, _SCORES_PER_SELECTION = 32, 100_000, 4
 _SWEEPS_PER_DONOR = 36
 _FEWEST_TO_RECOMBINE = 16
@@ -147,7 +147,9 @@ class _Annealer:
         fields, knots, temperatures = self._landscape
         # With no time for many more anneals, what is left goes to a few long ones.
         is_late = self._length > _FIRST_ANNEAL and self._sweeps_left < 16 * self._length
-        pieces = int(np.clip(self._sweeps_left / _LONG_ENOUGH, 1, 5)) if is_late else 1
+        enough = _ENOUGH_TO_RECOMBINE if self._recombines_well else _LONG_ENOUGH
+        most = np.inf if self._recombines_well else 5
+        pieces = int(np.clip(self._sweeps_left / enough, 1, most)) if is_late else 1
         length = self._sweeps_left / pieces if is_late else self._length
         interval = max(_SWEEPS_PER_SCORE, _STEPS_PER_SCORE // self._size, int(length / 200))
         reserve = min(
@@ -206,14 +208,19 @@ class _Annealer:
         child, cost = words & _CHAIN_BITS[chains[0]] != 0, int(costs[chains[0]])
         adopt = partial(adopt_gains, engine.indexed, engine.hard, engine.weights, child)
         earlier_best, gains, fruitless = self._best, 0, 0
-        for donor in chain([earlier_best], (words & _CHAIN_BITS[c] != 0 for c in chains[1:])):
-            saved = sum(adopt(donor == side) for side in sides)
+        for chain in chains[1:]:
+            saved = sum(adopt((words & _CHAIN_BITS[chain] != 0) == side) for side in sides)
             cost -= saved
-            if cost <= self._best_cost:
+            if cost < self._best_cost:
                 self._best, self._best_cost = child.copy(), cost
             yield _SWEEPS_PER_DONOR
             gains, fruitless = (gains + 1, 0) if saved else (gains, fruitless + 1)
             if fruitless > 4 + 4 * gains:
                 break
+        # The earlier best comes last: adopted first, it would leave the chains little to add.
+        cost -= sum(adopt(earlier_best == side) for side in sides)
+        if cost <= self._best_cost:
+            self._best, self._best_cost = child, cost
+        yield _SWEEPS_PER_DONOR
         if len(chains) > _GAINS_TO_TELL:
             self._recombines_well = gains >= _GAINS_TO_TELL
