@@ -64,7 +64,7 @@ def test_the_provers_bounds_meet_at_rc2s_optimum(monkeypatch, head_start):
 
 
 @pytest.mark.parametrize(
-    "clauses", [naive.pigeons(4), [[1], [-1]], [[]], [[70, 9], [-70, 9], [70, -9], [-70, -9, -9]]]
+    "clauses", [naive.pigeons(4), [[1], [-1]], [[]], [[7000, 9], [-7000, 9], [7000, -9], [-7000, -9, -9]]]
 )
 def test_proofs_refute_the_input(tmp_path, clauses):
     assert sat(clauses, proof=tmp_path / "p.drat").status == Status.UNSATISFIABLE

@@ -11,11 +11,15 @@ from lbmsolve.provers.drat import read_binary_drat
 from lbmsolve.provers.messages import Model, ProofSteps, Refuted, Send, model_values
 from lbmsolve.support.arrays import Array
 
+_SPARSE = 1000
 KISSAT, CADICAL = "Kissat (PySAT)", "CaDiCaL (PySAT)"
 
 
 def decide(clauses: Clauses, name: str, with_proof: bool, send: Send) -> None:
-    compact, used = clauses.select(clauses.hard).compacted()
+    compact, used = clauses.select(clauses.hard), np.arange(clauses.variable_count)
+    # Renumbering sends a solver down another path than it takes alone, so only memory excuses it.
+    if clauses.variable_count > _SPARSE + len(compact.literals):
+        compact, used = compact.compacted()
     solver = Kissat404() if name == KISSAT else Cadical195(with_proof=with_proof)
     for clause in compact.rows():
         solver.add_clause(clause)
