@@ -9,6 +9,8 @@ demo: .venv/with-core
 	$(BIN)/lbmsolve sat --exit-zero instances/pigeons.cnf
 	$(BIN)/lbmsolve maxsat --exit-zero instances/cycle-cover.wcnf
 	$(BIN)/lbmsolve maxsat --exit-zero --engine gibbs --target 14 --time-limit 60 instances/torus-cut.wcnf
+	$(BIN)/lbmsolve maxsat --exit-zero --given nixon instances/nixon.lbm
+	$(BIN)/lbmsolve query instances/dating.qbbn
 
 test: .venv/with-test
 	$(BIN)/python -m pytest

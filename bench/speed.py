@@ -18,6 +18,7 @@ import lbmsolve
 from bench.peer import ising_model
 from bench.suites import LBMSOLVE, from_disk, known_number
 from lbmsolve.generate.random_graph import random_graph
+from lbmsolve.generate.random_sat import random_ksat
 
 INSTANCES = Path(__file__).parents[1] / "instances"
 
@@ -57,9 +58,13 @@ def updates(**_) -> Iterator[str]:
 
 
 def threads(**_) -> Iterator[str]:
-    graph = random_graph(2000, 20_000)
-    for engine in ("gibbs", "focused"):
-        one, two = (steps_a_second(lbmsolve.maxcut, graph, engine, count) for count in (1, 2))
+    unsatisfiable = lbmsolve.load_problem(random_ksat(5000, 22_000).rows())
+    jobs = {
+        "gibbs": (lbmsolve.maxcut, random_graph(2000, 20_000)),
+        "focused": (lbmsolve.sat, unsatisfiable),
+    }
+    for engine, job in jobs.items():
+        one, two = (steps_a_second(*job, engine, count) for count in (1, 2))
         yield f"{engine}, two threads: {two / one:.2f} times one (target 1.8)"
 
 

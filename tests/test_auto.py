@@ -12,9 +12,11 @@ from pysat.formula import CNF, WCNF, CNFPlus
 import lbmsolve
 from lbmsolve import InputError, Listener, Status, UsageError, maxsat, sat
 from lbmsolve.generate.random_sat import random_ksat
+from lbmsolve.logic.parity import encode_xors
 from lbmsolve.provers import optimise
 from lbmsolve.provers.bounds import Hints
 from lbmsolve.provers.messages import LowerBound, Model, Refuted
+from lbmsolve.solve.portfolio import PROVER, plan_cores
 from tests import naive
 
 
@@ -64,7 +66,8 @@ def test_the_provers_bounds_meet_at_rc2s_optimum(monkeypatch, head_start):
 
 
 @pytest.mark.parametrize(
-    "clauses", [naive.pigeons(4), [[1], [-1]], [[]], [[7000, 9], [-7000, 9], [7000, -9], [-7000, -9, -9]]]
+    "clauses",
+    [naive.pigeons(4), [[1], [-1]], [[]], [[7000, 9], [-7000, 9], [7000, -9], [-7000, -9, -9]]],
 )
 def test_proofs_refute_the_input(tmp_path, clauses):
     assert sat(clauses, proof=tmp_path / "p.drat").status == Status.UNSATISFIABLE
@@ -157,3 +160,9 @@ def test_one_long_clause_alone():
 def test_the_fallback_gets_the_credit_when_surveys_say_nothing():
     easy = list(random_ksat(3000, 9000).rows())
     assert sat(easy, engine="survey").found_by == "focused, as survey's fallback"
+
+
+def test_a_circuit_with_evenly_spread_literals_is_left_to_the_prover():
+    gates = encode_xors(random_ksat(3000, 1500, seed=1), 3000)
+    assert plan_cores(gates, "auto", 1)[0][PROVER] > 0.5
+    assert plan_cores(random_ksat(3000, 12_600), "auto", 1)[0][PROVER] < 0.5

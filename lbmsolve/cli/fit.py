@@ -1,8 +1,6 @@
 """`lbmsolve fit`"""
 
-import io
-import sys
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
@@ -48,7 +46,6 @@ def fit(
             }
         )
         return
-    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="replace")
     for line, statement, kind, value in fitted.parameters:
         print(f"{kind:<11} {'?' if value is None else f'{value:.6g}':<11} line {line}: {statement}")
     score = "" if fitted.log_likelihood is None else f", log likelihood {fitted.log_likelihood:.2f}"

@@ -1,13 +1,12 @@
 """`lbmsolve query`"""
 
 import gc
-import io
 import math
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import typer
 
@@ -102,7 +101,6 @@ def query(
     if as_json:
         print_json(_json_fields(result))
     else:
-        cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="replace")
         sys.stdout.writelines(f"{line}\n" for line in _lines(result))
     sys.stdout.flush()
     if plot is not None and result.graph:

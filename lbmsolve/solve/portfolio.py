@@ -4,6 +4,7 @@ import numpy as np
 
 from lbmsolve.logic.clauses import Clauses
 from lbmsolve.solve.board import Board
+from lbmsolve.support.arrays import Array
 
 PROVER = "prover"
 _LITERALS_FOR_SURVEYS, _VARIABLES_FOR_SURVEYS_ALONE = 10_000, 2000
@@ -81,8 +82,19 @@ def _is_glassy(clauses: Clauses) -> bool:
 
 
 def _looks_random(clauses: Clauses) -> bool:
-    """Clauses of one length, in which the literals occur as evenly as chance would have it."""
+    """Clauses of one length, whose literals occur and meet about as chance would have it."""
     if not clauses.evenly_long:
         return False
     counts = np.bincount(clauses.literals + clauses.variable_count)
-    return bool(0.5 < counts.var() / counts.mean() < 2)
+    if not 0.5 < counts.var() / counts.mean() < 2:
+        return False
+    # A circuit's literals can be as even, but the clauses of a gate share their variables.
+    starts = clauses.starts[:-1][clauses.lengths > 1]
+    first, second = np.abs(clauses.literals[starts]), np.abs(clauses.literals[starts + 1])
+    by_chance = _repeated_pairs(first, np.roll(second, len(second) // 3))
+    return _repeated_pairs(first, second) <= 3 * by_chance + 0.02 * len(first)
+
+
+def _repeated_pairs(first: Array, second: Array) -> int:
+    pairs = np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
+    return int(np.count_nonzero(np.diff(np.sort(pairs)) == 0))
