@@ -89,7 +89,7 @@ class Clauses:
         """Whether the clauses have about one length, of 3 or more, as random ones do."""
         counts = np.bincount(np.minimum(self.lengths, 64), minlength=4)
         usual = int(counts.argmax())
-        return usual >= 3 and bool(counts[usual - 1 : usual + 1].sum() > 0.99 * len(self))
+        return usual >= 3 and bool(counts[usual] > 0.9 * len(self))
 
     @cached_property
     def _empty(self) -> Array:

@@ -85,13 +85,13 @@ def _looks_random(clauses: Clauses) -> bool:
     """Clauses of one length, whose literals occur and meet about as chance would have it."""
     if not clauses.evenly_long:
         return False
-    counts = np.bincount(clauses.literals + clauses.variable_count)
+    counts = np.bincount(2 * np.abs(clauses.literals) + (clauses.literals < 0))[2:]
     if not 0.5 < counts.var() / counts.mean() < 2:
         return False
     # A circuit's literals can be as even, but the clauses of a gate share their variables.
     starts = clauses.starts[:-1][clauses.lengths > 1]
     first, second = np.abs(clauses.literals[starts]), np.abs(clauses.literals[starts + 1])
-    by_chance = _repeated_pairs(first, np.roll(second, len(second) // 3))
+    by_chance = _repeated_pairs(first, np.random.default_rng(0).permutation(second))
     return _repeated_pairs(first, second) <= 3 * by_chance + 0.02 * len(first)
 
 
