@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 import typer
 
-from lbmsolve.cli.output import RawJson, exact_number, print_json, violations_json, warn
+from lbmsolve.cli.output import RawJson, print_json, warn
 from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
 from lbmsolve.cli.progress import ProgressLine
 from lbmsolve.cli.warm import finish_compiling_in_background
@@ -17,7 +17,8 @@ from lbmsolve.formats.numbers import format_integers
 from lbmsolve.logic.clauses import signed_literals
 from lbmsolve.logic.names import literal_texts
 from lbmsolve.logic.weights import Cost, cost_text
-from lbmsolve.solve.api import maxcut, protect_input
+from lbmsolve.solve.api import protect_input
+from lbmsolve.solve.fields import result_fields
 from lbmsolve.solve.result import Listener, Result, Snapshot, Status
 from lbmsolve.support.arrays import Bools
 from lbmsolve.support.files import display_name
@@ -72,6 +73,7 @@ class _Printer(Listener):
 
 
 def solve_and_print(
+    command: str,
     solver: Callable[..., Result],
     file: str,
     as_json: bool,
@@ -91,7 +93,7 @@ def solve_and_print(
     finally:
         printer.progress.erase()
     if as_json:
-        print_json(json_fields(result, is_cut=solver is maxcut))
+        print_json(result_fields(result, command == "maxcut", seconds_since_start()))
     else:
         sys.stdout.writelines(f"{line}\n" for line in _answer_lines(result))
     sys.stdout.flush()
@@ -137,29 +139,3 @@ def _name_lines(words: list[str]) -> Iterator[str]:
             line = "v"
         line += f" {word}"
     yield line
-
-
-def json_fields(result: Result, is_cut: bool) -> dict[str, object]:
-    objective, bound = ("cut", "upper_bound") if is_cut else ("cost", "lower_bound")
-    value = getattr(result, objective)
-    assignment: object = None
-    if result.names is not None:
-        assignment = result.assignment
-    elif result.values is not None:
-        assignment = RawJson(
-            f"[{format_integers(signed_literals(result.values), b',')[:-1].decode()}]"
-        )
-    return {
-        "status": result.status,
-        objective: exact_number(value),
-        "cost_text": None if value is None else cost_text(value),
-        bound: exact_number(getattr(result, bound)),
-        "found_by": result.found_by,
-        "stopped": result.stopped,
-        "seconds": round(seconds_since_start(), 6),
-        "search_seconds": result.search_seconds and round(result.search_seconds, 6),
-        "steps": result.steps,
-        "seed": result.seed,
-        "notes": result.notes,
-        "assignment": assignment,
-    } | ({} if result.violated is None else {"violated": violations_json(result.violated)})

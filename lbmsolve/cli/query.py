@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -14,6 +14,7 @@ from lbmsolve.cli.output import JsonFlag, print_json, warn
 from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
 from lbmsolve.cli.warm import finish_compiling_in_background
 from lbmsolve.qbbn.api import DEFAULT_SECONDS, Network
+from lbmsolve.qbbn.fields import query_fields
 from lbmsolve.qbbn.inference import DEFAULT_TOLERANCE, Method
 from lbmsolve.qbbn.limits import OutOfTimeError
 from lbmsolve.qbbn.results import Answer, Belief, Explanation, QueryResult, World
@@ -99,7 +100,7 @@ def query(
     for warning in result.warnings:
         warn(warning)
     if as_json:
-        print_json(_json_fields(result))
+        print_json(query_fields(result, seconds_since_start()))
     else:
         sys.stdout.writelines(f"{line}\n" for line in _lines(result))
     sys.stdout.flush()
@@ -139,29 +140,6 @@ def _in_time(work: Callable[[], QueryResult], stop: threading.Event, limit: floa
             warn("this run was spent compiling; 'lbmsolve warm' does that once and for all")
         raise OutOfTimeError
     return outcome.result()
-
-
-def _plain(value: Any) -> Any:
-    """Named tuples as JSON objects."""
-    if hasattr(value, "_asdict"):
-        return {key: _plain(member) for key, member in value._asdict().items()}
-    return list(map(_plain, value)) if isinstance(value, tuple | list) else value
-
-
-def _json_fields(result: QueryResult) -> dict[str, object]:
-    answers = [
-        {"query": name, "probability": probability, "exact": exact, "error": error}
-        | ({"explanation": _plain(explanation)} if explanation else {})
-        for name, probability, exact, error, explanation in result.answers
-    ]
-    return {
-        "method": result.method,
-        "log_evidence": result.log_evidence,
-        "log_evidence_exact": result.log_evidence_exact,
-        "converged": result.converged,
-        "seconds": round(seconds_since_start(), 6),
-        "answers": answers,
-    } | ({"mpe": _plain(result.world)} if result.world else {})
 
 
 def _number(probability: float, exact: bool) -> str:

@@ -32,6 +32,7 @@ class SharedFlags:
 
     def solve(self, solver: Callable[..., Result], **own_options: Any) -> NoReturn:
         solve_and_print(
+            solver.__name__,
             solver,
             self.file,
             self.as_json,
