@@ -7,6 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from lbmsolve.batch.api import BatchListener as BatchListener
+    from lbmsolve.batch.api import BatchSummary as BatchSummary
+    from lbmsolve.batch.api import run_batch as run_batch
+    from lbmsolve.batch.spread import solve_on_cluster as solve_on_cluster
+    from lbmsolve.batch.table import export_csv as export_csv
+    from lbmsolve.batch.table import read_results as read_results
     from lbmsolve.formats.lbm import parse_lbm as parse_lbm
     from lbmsolve.formats.sources import load_problem as load_problem
     from lbmsolve.logic.knowledge import KnowledgeBase as KnowledgeBase
@@ -66,6 +72,12 @@ _HOMES = {
     "ImpossibleEvidenceError": "qbbn.results",
     "Worlds": "qbbn.worlds",
     "Fitted": "qbbn.fitting.fit",
+    "BatchListener": "batch.api",
+    "BatchSummary": "batch.api",
+    "run_batch": "batch.api",
+    "solve_on_cluster": "batch.spread",
+    "export_csv": "batch.table",
+    "read_results": "batch.table",
     "UsageError": "support.errors",
     "InputError": "support.errors",
     "LbmError": "support.errors",

@@ -31,6 +31,7 @@ COMMANDS = {
     "fit": Command(),
     "simulate": Command(),
     "generate": Command(),
+    "batch": Command(answers_signals=True),
     "warm": Command(),
 }
 

@@ -3,7 +3,8 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from functools import partial
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -26,13 +27,25 @@ class SharedFlags:
     assume: flags.Assume = None
     file_format: flags.Format = None
     relaxed: flags.Relaxed = False
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Search on all the workers of this Dask scheduler."),
+    ] = None
     plot: flags.Plot = None
     exit_zero: flags.ExitZero = False
     as_json: JsonFlag = False
 
     def solve(self, solver: Callable[..., Result], **own_options: Any) -> NoReturn:
+        command = solver.__name__
+        if self.scheduler is not None:
+            import logging
+
+            from lbmsolve.batch.spread import solve_on_cluster
+
+            logging.disable()  # Dask logs tracebacks of what we report in a line.
+            solver = partial(solve_on_cluster, command, scheduler=self.scheduler)
         solve_and_print(
-            solver.__name__,
+            command,
             solver,
             self.file,
             self.as_json,

@@ -1,0 +1,210 @@
+"""`run_batch`: the function that the command line calls too."""
+
+import os
+import queue
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from lbmsolve.batch.content import Content, read_content
+from lbmsolve.batch.job import Job, Outcome
+from lbmsolve.batch.lines import ERROR, outcome_fields, verdict
+from lbmsolve.batch.listing import list_files
+from lbmsolve.batch.options import Options
+from lbmsolve.batch.pool import LocalPool, Pool
+from lbmsolve.batch.store import Store, answer_key
+from lbmsolve.batch.table import export_csv, require_replaceable
+from lbmsolve.solve.background import OutOfTimeError
+from lbmsolve.solve.settings import usable_cores
+from lbmsolve.support.errors import InputError, LbmError, UsageError
+from lbmsolve.support.files import FilePath
+
+if TYPE_CHECKING:
+    from lbmsolve.batch.scheduler import Scheduler
+
+_POLL = 0.05
+
+
+@dataclass
+class BatchSummary:
+    """Of this run's files, those that an earlier run had answered included."""
+
+    files: int = 0
+    # Answered by an earlier run, with the same content and options.
+    skipped: int = 0
+    # Files, and the seconds that they took, by status, "probabilities" or "error".
+    counts: Counter[str] = field(default_factory=Counter)
+    solving_seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    # What the folders held that is of no kind that we read.
+    ignored: list[str] = field(default_factory=list)
+    seconds: float = 0.0
+
+    @property
+    def errors(self) -> int:
+        return self.counts[ERROR]
+
+    @property
+    def unfinished(self) -> int:
+        return self.files - self.counts.total()
+
+    @property
+    def all_answered(self) -> bool:
+        return not (self.errors or self.unfinished)
+
+
+class BatchListener:
+    """Override these to follow a batch. They are called in the thread that started it."""
+
+    def failed(self, message: str) -> None:
+        """A file got an error in place of an answer."""
+
+    def warned(self, text: str) -> None:
+        """Something is odd, but the batch goes on."""
+
+    def progressed(self, summary: BatchSummary) -> None:
+        """Called after each file, and many times a second."""
+
+
+def run_batch(
+    files: FilePath | Iterable[FilePath],
+    output: FilePath,
+    *,
+    jobs: int | None = None,
+    memory_limit: int | None = None,
+    scheduler: "Scheduler | None" = None,
+    csv: FilePath | None = None,
+    stop: threading.Event | None = None,
+    listener: BatchListener | None = None,
+    **options: Any,
+) -> BatchSummary:
+    """Answer each file, or each in a folder, with one JSON line in `output`, and resume from it.
+
+    `memory_limit` is in bytes. `scheduler` is a Dask scheduler's address, or a `Client`. The other
+    keywords are `Options` fields. Setting `stop` abandons the files that are under way.
+    """
+    began, chosen = time.monotonic(), Options(**options)
+    stop, listener, summary = stop or threading.Event(), listener or BatchListener(), BatchSummary()
+    for name, number in (("jobs", jobs), ("the memory limit", memory_limit)):
+        if number is not None and not (isinstance(number, Integral) and number >= 1):
+            raise UsageError(f"{name} must be a whole number, 1 or more")
+    store = Store(output, listener.warned)
+    if csv is not None:
+        if Path(csv).resolve() == Path(output).resolve():
+            raise UsageError("the table and the results need a file each")
+        require_replaceable(csv)
+    names = [files] if isinstance(files, str | os.PathLike) else files
+    located = list_files(names, summary.ignored.append, filter(None, (output, csv)))
+    if not located:
+        raise LbmError("there is no file to solve")
+    summary.files = len(located)
+
+    pool: Pool
+    if scheduler is None:
+        pool = LocalPool(jobs or max(1, usable_cores() // (chosen.threads or usable_cores())))
+    else:
+        from lbmsolve.batch.cluster import ClusterPool
+
+        pool = ClusterPool(scheduler, jobs, stop, listener.warned)
+    with closing(pool), store.opened():
+        batch = _Batch(store, pool, summary, stop, listener)
+        with suppress(OutOfTimeError):
+            for location, name in located.items():
+                batch.take(location, Job(name, chosen, memory_limit))
+            batch.wait_until_fewer_than(lambda: 1)
+        batch.keep_finished()
+    if csv is not None:
+        export_csv(output, csv)
+    summary.seconds = time.monotonic() - began
+    return summary
+
+
+class _Started(NamedTuple):
+    location: str
+    name: str
+    content: Content
+    # The line's fields that say what was solved.
+    subject: dict[str, object]
+
+
+@dataclass
+class _Batch:
+    """Raises OutOfTimeError when it is told to stop."""
+
+    store: Store
+    pool: Pool
+    summary: BatchSummary
+    stop: threading.Event
+    listener: BatchListener
+    under_way: int = 0
+    ended: queue.SimpleQueue[tuple[_Started, Callable[[], Outcome]]] = field(
+        default_factory=queue.SimpleQueue
+    )
+
+    def take(self, location: str, job: Job) -> None:
+        self._catch_up()
+        earlier = self.store.answer(location)
+        try:
+            content = read_content(job.path, job.options.is_query(job.path))
+        except InputError as error:
+            # A disk that is not mounted today must not wipe out the answers for its files.
+            if earlier is None:
+                self.store.put(location, job.path, outcome_fields(str(error)))
+            self.listener.failed(f"{error}{'; its earlier answer is kept' if earlier else ''}")
+            self._count(ERROR, 0.0)
+            return
+        subject: dict[str, object] = {"loads": content.loads} if content.loads else {}
+        subject |= {"sha256": content.sha256, "options": job.options.recorded(job.path)}
+        if earlier and earlier.key == answer_key(subject):
+            self.summary.skipped += 1
+            self._count(earlier.verdict, earlier.seconds)
+            return
+        self.wait_until_fewer_than(self.pool.room)
+        started = _Started(location, job.path, content, subject)
+        self.pool.start(job, lambda fetch: self.ended.put((started, fetch)))
+        self.under_way += 1
+
+    def wait_until_fewer_than(self, room: Callable[[], int]) -> None:
+        while self.under_way >= room():
+            with suppress(queue.Empty):
+                self._record(*self.ended.get(timeout=_POLL))
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        self.keep_finished()
+        self.store.settle()
+        self.listener.progressed(self.summary)
+        if self.stop.is_set():
+            raise OutOfTimeError
+
+    def keep_finished(self) -> None:
+        while not self.ended.empty():
+            self._record(*self.ended.get())
+
+    def _record(self, started: _Started, fetch: Callable[[], Outcome]) -> None:
+        self.under_way -= 1
+        try:
+            outcome = fetch()
+        except OutOfTimeError:
+            return
+        if started.content.has_changed():
+            outcome = f"{started.name}: it changed while it was being solved"
+        if isinstance(outcome, str) and self.stop.is_set():
+            return  # The signal that stops us may have killed the worker.
+        fields = outcome_fields(outcome)
+        self.store.put(started.location, started.name, fields | started.subject)
+        if isinstance(outcome, str):
+            self.listener.failed(outcome)
+        for warning in () if isinstance(outcome, str) else outcome.result.warnings:
+            self.listener.warned(warning)
+        self._count(verdict(fields), 0.0 if isinstance(outcome, str) else outcome.result.seconds)
+
+    def _count(self, name: str, seconds: float) -> None:
+        self.summary.counts[name] += 1
+        self.summary.solving_seconds[name] += seconds
+        self.listener.progressed(self.summary)

@@ -1,0 +1,117 @@
+"""A batch's workers on a Dask cluster. What they answer is checked here against the input."""
+
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from lbmsolve.batch.job import Answered, Job, Outcome
+from lbmsolve.batch.parcel import Parcel, pack
+from lbmsolve.batch.pool import Done
+from lbmsolve.batch.problems import read_for_command
+from lbmsolve.batch.scheduler import Cluster, Host, LostTaskError, Scheduler
+from lbmsolve.batch.supervisor import Worker, answer_in
+from lbmsolve.solve.background import OutOfTimeError
+from lbmsolve.solve.result import Result, Status
+from lbmsolve.support.errors import InputError
+
+_QUIET_SECONDS = 3.0
+# Once the batch is told to stop, a check that takes longer than this is abandoned.
+_LAST_CHECK_SECONDS = 0.3
+
+
+class ClusterPool:
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        jobs: int | None,
+        stop: threading.Event,
+        warn: Callable[[str], None],
+    ) -> None:
+        self._cluster, self._jobs, self._warn = Cluster(scheduler), jobs, warn
+        self._stop = stop
+        self._futures: set[Any] = set()
+        self._complain_at: float | None = None
+
+    def room(self) -> int:
+        if (threads := self._cluster.threads()) is None:
+            return 0
+        if threads:
+            self._complain_at = None
+        elif self._complain_at is None:
+            self._complain_at = time.monotonic() + _QUIET_SECONDS
+        elif time.monotonic() > self._complain_at:
+            self._complain_at = float("inf")
+            self._warn(f"the scheduler at {self._cluster.address} has no workers; waiting")
+        # Tasks that wait are what makes an adaptive cluster grow.
+        return self._jobs or max(4, 2 * sum(threads.values()))
+
+    def start(self, job: Job, done: Done) -> None:
+        try:
+            parcel = pack(job)
+        except (OSError, InputError):
+            done(lambda: f"{job.path}: it can no longer be read")
+            return
+        future = self._cluster.submit(partial(_answer_parcel, parcel))
+        self._futures.add(future)
+        future.add_done_callback(lambda _: done(partial(self._fetch, job, future)))
+
+    def _fetch(self, job: Job, future: Any) -> Outcome:
+        latest = time.monotonic() + _LAST_CHECK_SECONDS
+
+        def checkpoint() -> None:
+            if self._stop.is_set() and time.monotonic() > latest:
+                raise OutOfTimeError
+
+        try:
+            outcome: Outcome = self._cluster.result(future)
+            fault = isinstance(outcome, Answered) and find_fault(job, outcome, checkpoint)
+        except LostTaskError:
+            return f"{job.path}: every Dask worker that took it died"
+        except InputError as error:
+            return str(error)
+        finally:
+            self._futures.discard(future)
+            future.release()
+        return f"{job.path}: a worker's answer failed its check: {fault}" if fault else outcome
+
+    def close(self) -> None:
+        while self._futures:
+            self._futures.pop().release()
+        self._cluster.close()
+
+
+def _answer_parcel(parcel: Parcel) -> Outcome:
+    host = Host()
+    try:
+        with parcel.unpacked(host.folder) as job:
+            outcome = answer_in(Worker.of_this_thread(), job, host.is_cancelled)
+            return parcel.in_users_names(outcome, job)
+    except OSError as error:
+        return f"{parcel.files[parcel.job.path][0]}: on the worker: {error.strerror}"
+
+
+def find_fault(job: Job, answered: Answered, checkpoint: Callable[[], None]) -> str | None:
+    """Proofs and probabilities have no witness, so they are taken on trust."""
+    if not isinstance(result := answered.result, Result):
+        return None
+    value, bound = result.cost, result.lower_bound
+    if answered.command == "maxcut":
+        value, bound = result.cut, result.upper_bound
+    if result.values is None:
+        is_claimed = result.status in (Status.SATISFIABLE, Status.OPTIMUM_FOUND)
+        return "it has no assignment" if is_claimed or value is not None else None
+    command, problem = read_for_command(job.path, job.options, lambda _: None, checkpoint)
+    shape = (problem.variable_count,)
+    if (answered.command, result.values.shape, result.names) != (command, shape, problem.names):
+        return "it is for another problem"
+    if (cost := problem.cost(result.values)) is None:
+        return "it breaks a hard constraint"
+    if command != "sat" and problem.shown(cost) != value:
+        return f"its value is {problem.shown(cost)}, not {value}"
+    if result.status == Status.UNSATISFIABLE or (
+        result.status == Status.OPTIMUM_FOUND and value != bound
+    ):
+        return "its status does not fit its assignment"
+    return None

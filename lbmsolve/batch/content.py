@@ -1,0 +1,64 @@
+"""What a file's answer depends on: its bytes, and those of the tables that its rules load."""
+
+import hashlib
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from lbmsolve.support.errors import InputError
+from lbmsolve.support.files import read_blocks
+
+_Stamp = tuple[int, int, int] | None
+
+
+class Content(NamedTuple):
+    sha256: str
+    # Each table's digest, by the name that the rules give it. None if it cannot be read.
+    loads: dict[str, str | None]
+    stamps: dict[Path, _Stamp]
+
+    def has_changed(self) -> bool:
+        return any(_stamp(path) != stamp for path, stamp in self.stamps.items())
+
+
+def read_content(name: str, is_query: bool) -> Content:
+    stamps = {Path(name): _stamp(Path(name))}
+    content = Content(_digest(name), {}, stamps)
+    for _, _, table in load_statements("".join(read_blocks(name))) if is_query else ():
+        path = Path(name).parent / table
+        stamps[path], content.loads[table] = _stamp(path), None
+        with suppress(InputError):  # The rules' reader will say so, with the line.
+            content.loads[table] = _digest(str(path))
+    return content
+
+
+def load_statements(rules: str) -> Iterator[tuple[int, str, str]]:
+    """Each one's line, counted from 0, its predicate and its file. The rest is not parsed."""
+    for number, line in enumerate(rules.split("\n") if "load" in rules else ()):
+        if line.lstrip().startswith("load"):
+            from lbmsolve.qbbn.syntax import statements
+
+            with suppress(InputError):
+                for _, form, words in statements(line, ""):
+                    if form.kind == "load":
+                        yield number, words[form.names[0]], words[form.names[1]]
+
+
+def _digest(name: str) -> str:
+    path = Path(name)
+    try:
+        if not (stat.S_ISREG(mode := path.stat().st_mode) or stat.S_ISDIR(mode)):
+            raise InputError(name, None, "a batch takes files, not pipes or devices")
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except (OSError, ValueError) as error:
+        raise InputError(name, None, getattr(error, "strerror", None) or str(error)) from None
+
+
+def _stamp(path: Path) -> _Stamp:
+    with suppress(OSError, ValueError):
+        status = path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+    return None

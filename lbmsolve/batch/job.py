@@ -1,0 +1,23 @@
+"""One file to answer, and what comes of it."""
+
+from typing import NamedTuple
+
+from lbmsolve.batch.options import Options
+from lbmsolve.qbbn.results import QueryResult
+from lbmsolve.solve.result import Result
+
+
+class Job(NamedTuple):
+    path: str
+    options: Options
+    # In bytes, for the worker and its provers together.
+    memory_limit: int | None
+
+
+class Answered(NamedTuple):
+    command: str
+    result: Result | QueryResult
+
+
+# The text is an error's message, which names the file.
+Outcome = Answered | str

@@ -1,0 +1,84 @@
+"""The lines of a results file. Every later release must read every version of them."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, BinaryIO, NamedTuple
+
+from lbmsolve.batch.job import Outcome
+from lbmsolve.formats.json_text import json_object
+from lbmsolve.qbbn.fields import query_fields
+from lbmsolve.qbbn.results import QueryResult
+from lbmsolve.solve.fields import result_fields
+from lbmsolve.support.errors import InputError
+
+VERSION = 1
+# What a line counts as in a summary, if it has no `status`.
+ERROR, ANSWERED = "error", "probabilities"
+_OPENING = b'{"file": "'
+_BLANKS = b" \t\r\n\0\xef\xbb\xbf"
+_NAMES = ("file", "path")
+_GLANCE = 1 << 12
+
+
+def outcome_fields(outcome: Outcome) -> dict[str, object]:
+    if isinstance(outcome, str):
+        return {"error": outcome}
+    command, result = outcome
+    if isinstance(result, QueryResult):
+        fields = query_fields(result, result.seconds)
+    else:
+        fields = result_fields(result, command == "maxcut", result.seconds)
+    return {"command": command, **fields, "warnings": result.warnings}
+
+
+def line_text(name: str, path: str, fields: Mapping[str, object]) -> bytes:
+    whole = {"file": name, **fields, "path": path, "batch_version": VERSION}
+    return f"{json_object(whole)}\n".encode()
+
+
+def verdict(fields: Mapping[str, Any]) -> str:
+    return ERROR if "error" in fields else str(fields.get("status", ANSWERED))
+
+
+class Line(NamedTuple):
+    number: int
+    offset: int
+    size: int
+    # None if the line was cut short.
+    fields: dict[str, Any] | None
+
+
+def read_lines(stream: BinaryIO, source: str) -> Iterator[Line]:
+    """Refuses a file that holds anything but our lines, whole or cut short."""
+    offset, number, is_ours = 0, 0, False
+    while text := stream.readline(_GLANCE):
+        number += 1
+        opening = text.strip(_BLANKS)[: len(_OPENING)]
+        if not text.endswith(b"\n") and opening.startswith(b"{"):
+            text += stream.readline()
+        if text.strip():
+            try:
+                fields = json.loads(text)
+            except (ValueError, RecursionError):
+                is_last = is_ours and not text.endswith(b"\n") and opening.startswith(b"{")
+                if not (is_last or (_OPENING.startswith(opening) and (is_ours or opening))):
+                    raise _foreign(source, number) from None
+                fields = None
+            else:
+                _require_ours(fields, source, number)
+                is_ours = True
+            yield Line(number, offset, len(text), fields)
+        offset += len(text)
+
+
+def _require_ours(fields: Any, source: str, number: int) -> None:
+    if not (isinstance(fields, dict) and isinstance(fields.get("batch_version"), int)):
+        raise _foreign(source, number)
+    if fields["batch_version"] > VERSION:
+        raise InputError(source, number, "a newer lbmsolve wrote this line; upgrade to read it")
+    if not all(isinstance(name := fields.get(key), str) and "\0" not in name for key in _NAMES):
+        raise _foreign(source, number)
+
+
+def _foreign(source: str, number: int) -> InputError:
+    return InputError(source, number, "this is no line of batch results; the file is left as it is")

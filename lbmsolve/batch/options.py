@@ -1,0 +1,70 @@
+"""The options that decide a file's answer. A change in them makes a batch redo the file."""
+
+import math
+from dataclasses import asdict, dataclass, fields
+from decimal import Decimal
+from numbers import Integral
+from typing import Any
+
+from lbmsolve.formats.sources import FORMATS
+from lbmsolve.solve.settings import DEFAULT_SEED, Settings
+from lbmsolve.support.errors import UsageError
+from lbmsolve.support.files import kind_suffix
+
+COMMANDS = ("sat", "maxsat", "maxcut", "query")
+_QUERY_ONLY = {"method"}
+_FOR_ALL = {"command", "time_limit", "seed"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    # By default, each file's kind decides.
+    command: str | None = None
+    engine: str = "auto"
+    time_limit: float | None = None
+    threads: int = 1
+    seed: int = DEFAULT_SEED
+    steps: int | None = None
+    target: int | float | Decimal | None = None
+    format: str | None = None
+    relaxed: bool = False
+    method: str = "auto"
+
+    def __post_init__(self) -> None:
+        Settings(**self.solver_keywords())
+        _require_choice("command", self.command, COMMANDS)
+        _require_choice("format", self.format, FORMATS)
+        if self.method != "auto":
+            from lbmsolve.qbbn.inference import Method
+
+            _require_choice("method", self.method, tuple(Method))
+
+    def is_query(self, path: str) -> bool:
+        return self.command == "query" if self.command else kind_suffix(path) == "qbbn"
+
+    def solver_keywords(self) -> dict[str, Any]:
+        others = {"command", *_QUERY_ONLY}
+        return {name: value for name, value in asdict(self).items() if name not in others}
+
+    def recorded(self, path: str) -> dict[str, object]:
+        """Those that bear on this file, less the defaults, so that a new one outdates nothing."""
+        is_query = self.is_query(path)
+        return {
+            option.name: _as_json(getattr(self, option.name))
+            for option in fields(self)
+            if getattr(self, option.name) != option.default
+            and (option.name in _FOR_ALL or (option.name in _QUERY_ONLY) == is_query)
+        }
+
+
+def _as_json(value: Any) -> object:
+    if isinstance(value, str | bool | None):
+        return value
+    if isinstance(value, Integral):
+        return int(value)
+    return str(value) if isinstance(value, Decimal) or math.isinf(value) else float(value)
+
+
+def _require_choice(name: str, value: str | None, choices: tuple[str, ...]) -> None:
+    if value is not None and value not in choices:
+        raise UsageError(f"the {name} must be one of {', '.join(choices)}")

@@ -1,0 +1,102 @@
+"""One worker thread's share of a search that is spread over a cluster."""
+
+import pickle
+import time
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lbmsolve.batch.scheduler import Host
+from lbmsolve.batch.supervisor import Worker, WorkerError
+from lbmsolve.batch.worker import Link
+from lbmsolve.solve.board import Board, Finding
+from lbmsolve.solve.result import Result
+from lbmsolve.solve.run import Run
+from lbmsolve.solve.settings import Settings
+
+# The least time between reports with news, and between those without.
+_NEWS_SECONDS, _IDLE_SECONDS = 0.05, 1.0
+# A cancelled search stops well within this, and its process stays warm for the next.
+_PATIENCE = 2.0
+
+
+class Share(NamedTuple):
+    name: str
+    optimising: bool
+    # Fields of `Settings`.
+    keywords: dict[str, Any]
+    # When the time limit began, by `time.time`.
+    sent: float
+
+
+class Report(NamedTuple):
+    """In plain types, which Dask's events can carry. Costs may pass 64 bits, so they are text."""
+
+    share: str
+    methods: tuple[str, ...] = ()
+    # The best assignment, eight variables a byte, if there is a new one.
+    bits: bytes | None = None
+    is_refuted: bool = False
+    lower_bound: str = "0"
+    steps: int = 0
+    notes: tuple[str, ...] = ()
+
+
+def search_share(share: Share, pickled_problem: bytes) -> Report:
+    """The Dask task."""
+    host, started = Host(), time.monotonic()
+    # The wait for this thread counts, unless it is so long that the two clocks must disagree.
+    if 0 < (waited := time.time() - share.sent) < share.keywords["time_limit"] / 2:
+        started -= waited
+    try:
+        return Worker.of_this_thread().run(
+            partial(_search, share, pickled_problem, started),
+            host.is_cancelled,
+            patience=_PATIENCE,
+            hear=lambda report: host.announce(tuple(report)),
+        )
+    except WorkerError as error:
+        return Report(share.name, notes=(f"a search ended: {error}",))
+
+
+def _search(share: Share, pickled_problem: bytes, started: float, link: Link) -> Report:
+    run = _ReportingRun(share, link, started)
+    result = run.solve(pickle.loads(pickled_problem), lambda problem: problem)
+    return run.last._replace(notes=result.notes)
+
+
+class _ReportingRun(Run):
+    def __init__(self, share: Share, link: Link, started: float) -> None:
+        settings = Settings(**share.keywords, threads=1, stop=link.stop, started=started)
+        super().__init__(settings, share.optimising)
+        self._link, self._sent = link, 0.0
+        self._reported: Finding | None = None
+        self.last = Report(share.name)
+
+    def _listen(self, board: Board) -> None:
+        super()._listen(board)
+        bound = str(board.lower_bound)
+        has_news = board.best is not self._reported or bound != self.last.lower_bound
+        if time.monotonic() >= self._sent + (_NEWS_SECONDS if has_news else _IDLE_SECONDS):
+            self.last = self._report(board)
+            self._link.report(self.last)
+            self._sent = time.monotonic()
+
+    def _answer(self, board: Board, stopped: str) -> Result:
+        self._reported = None
+        self.last = self._report(board)
+        return super()._answer(board, stopped)
+
+    def _report(self, board: Board) -> Report:
+        finding, bits = board.refutation or board.best, None
+        if finding and finding.values is not None and finding is not self._reported:
+            self._reported, bits = finding, np.packbits(finding.values).tobytes()
+        return Report(
+            self.last.share,
+            finding.methods if finding else (),
+            bits,
+            finding is not None and finding.values is None,
+            str(board.lower_bound),
+            board.steps,
+        )

@@ -1,0 +1,125 @@
+"""Starting a worker process, giving it jobs, and holding it to a memory limit."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from multiprocessing.connection import Pipe
+from typing import Any, TypeVar, cast
+
+import psutil
+
+from lbmsolve.batch.answering import answer
+from lbmsolve.batch.job import Job, Outcome
+from lbmsolve.batch.worker import OVERRAN, STOP_SIGNAL, Finished, Link
+
+Value = TypeVar("Value")
+_POLL = 0.025
+_START = "from lbmsolve.batch.worker import main; main()"
+_of_thread = threading.local()
+
+
+class WorkerError(Exception):
+    """A job came to nothing."""
+
+
+class Worker:
+    """It dies with the thread that made it.
+
+    It is no `multiprocessing` child, which a daemonic Dask worker may not have, and no fork, which
+    would copy the locks of the caller's threads.
+    """
+
+    def __init__(self) -> None:
+        self._connection, theirs = Pipe()
+        environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ}
+        environment["PYTHONPATH"] = os.pathsep.join(map(str, sys.path))
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, STOP_SIGNAL})
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _START, str(theirs.fileno()), str(os.getpid())],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                env=environment,
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            theirs.close()
+
+    @classmethod
+    def of_this_thread(cls) -> "Worker":
+        worker: Worker | None = getattr(_of_thread, "worker", None)
+        if worker is None or worker._process.poll() is not None:
+            worker = _of_thread.worker = cls()
+        return worker
+
+    def run(
+        self,
+        job: Callable[[Link], Value],
+        is_cancelled: Callable[[], bool],
+        *,
+        patience: float = 0.0,
+        memory_limit: int | None = None,
+        hear: Callable[[Any], None] = lambda _: None,
+    ) -> Value:
+        """A cancelled job has `patience` seconds to stop before its process is killed."""
+        kill_at = float("inf")
+        try:
+            self._connection.send(job)
+            while time.monotonic() < kill_at:
+                if self._connection.poll(_POLL):
+                    if isinstance(message := self._connection.recv(), Finished):
+                        return cast(Value, self._finish(message))
+                    hear(message)
+                if memory_limit is not None and self._uses_more_than(memory_limit):
+                    self.close()
+                    raise WorkerError(f"past the memory limit of {memory_limit / 2**20:,.0f} MB")
+                if is_cancelled():
+                    kill_at = min(kill_at, time.monotonic() + patience)
+                    self._process.send_signal(STOP_SIGNAL)
+        except (EOFError, OSError):
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(1)
+        self.close()
+        raise WorkerError(_cause_of_death(self._process.returncode))
+
+    def _finish(self, message: Finished) -> Any:
+        if message.fault is not None:
+            self.close()
+            raise WorkerError(f"a fault in lbmsolve: {message.fault}")
+        return message.value
+
+    def _uses_more_than(self, limit: int) -> bool:
+        with suppress(psutil.Error):
+            worker = psutil.Process(self._process.pid)
+            family = [worker, *worker.children()]
+            if sum(member.memory_info().rss for member in family) > limit:
+                # Slower to read, but it counts only once the pages that a fork shares.
+                usage = [member.memory_full_info() for member in family]
+                return bool(sum(getattr(each, "pss", each.rss) for each in usage) > limit)
+        return False
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._connection.close()
+
+
+def _cause_of_death(code: int) -> str:
+    if code == OVERRAN:
+        return "stopped before there was an answer; allow more time"
+    cause = f"signal {-code}: {signal.strsignal(-code)}" if code < 0 else f"exit code {code}"
+    return f"the worker died ({cause})"
+
+
+def answer_in(worker: Worker, job: Job, is_cancelled: Callable[[], bool]) -> Outcome:
+    try:
+        return worker.run(partial(answer, job), is_cancelled, memory_limit=job.memory_limit)
+    except WorkerError as error:
+        return f"{job.path}: {error}"

@@ -1,0 +1,72 @@
+"""Reading a results file, and writing it as CSV."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from lbmsolve.batch.lines import read_lines
+from lbmsolve.support.errors import InputError, LbmError
+from lbmsolve.support.files import FilePath, atomic_write, require_writable
+
+_TEXTS = ("file", "command", "status", "found_by", "stopped", "answers", "error")
+_COLUMNS = (
+    *("file", "command", "status", "cost", "lower_bound", "cut", "upper_bound", "found_by"),
+    *("stopped", "seconds", "search_seconds", "seed", "log_evidence", "answers", "error"),
+)
+# What a spreadsheet would take for a formula, a number, a date or a truth value.
+_NOT_PLAIN = re.compile(
+    r"\s*[-+=@'＝＋－＠]|[\t\r\n]|([-+\d\s.,:/%$()e]+|true|false|[a-z]{3}[- ]?\d{1,4})\Z", re.I
+)
+
+
+def read_results(path: FilePath) -> Iterator[dict[str, Any]]:
+    """Each line's fields. A batch may be writing meanwhile: a half-written line is left out."""
+    try:
+        with Path(path).open("rb") as stream:
+            lines = read_lines(stream, os.fspath(path))
+            yield from (line.fields for line in lines if line.fields is not None)
+    except OSError as error:
+        raise InputError(os.fspath(path), None, str(error.strerror)) from error
+
+
+def require_replaceable(path: FilePath) -> None:
+    """Only an earlier export is, since the folder of a rule file holds tables of facts too."""
+    require_writable(path)
+    if Path(path).is_file() and Path(path).stat().st_size:
+        with Path(path).open("rb") as stream:
+            header = re.findall(rb"\w+", stream.readline(200))
+        if header[:3] != [column.encode() for column in _COLUMNS[:3]]:
+            raise LbmError(f"{path}: this is no table of batch results; it is left as it is")
+
+
+def export_csv(results: FilePath, path: FilePath) -> None:
+    """One row for each line of a results file, without the assignments."""
+    require_replaceable(path)
+    with atomic_write(path) as stream:
+        text = io.TextIOWrapper(stream, "utf-8", "backslashreplace", newline="")
+        try:
+            writer = csv.writer(text, quoting=csv.QUOTE_ALL)
+            writer.writerow(_COLUMNS)
+            writer.writerows(map(_row, read_results(results)))
+        finally:
+            text.detach()
+
+
+def _row(fields: dict[str, Any]) -> list[object]:
+    cells = fields | {"answers": "; ".join(map(_answer_text, fields.get("answers", ())))}
+    cells["cut" if "cut" in fields else "cost"] = fields.get("cost_text")
+    for column in _TEXTS:
+        if _NOT_PLAIN.match(cells.get(column) or ""):
+            cells[column] = f"'{cells[column]}"
+    return [cells.get(column) for column in _COLUMNS]
+
+
+def _answer_text(answer: dict[str, Any]) -> str:
+    if answer["exact"]:
+        return f"{answer['query']} = {answer['probability']}"
+    error = "" if answer["error"] is None else f" ± {answer['error']:.2g}"
+    return f"{answer['query']} = about {answer['probability']}{error}"

@@ -1,0 +1,210 @@
+"""`lbmsolve batch`"""
+
+import logging
+import os
+import re
+import sys
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
+from rich.table import Table
+
+from lbmsolve.batch.api import BatchListener, BatchSummary, run_batch
+from lbmsolve.batch.lines import ANSWERED, ERROR
+from lbmsolve.batch.options import COMMANDS
+from lbmsolve.cli import flags
+from lbmsolve.cli.output import JsonFlag, print_json
+from lbmsolve.cli.process import die_on_signals, seconds_since_start, stop_on_signals
+from lbmsolve.solve.result import Status
+from lbmsolve.solve.settings import DEFAULT_SEED
+from lbmsolve.support.errors import UsageError
+
+_SIZE = re.compile(r"(\d{1,12}(?:\.\d+)?) *(?:([kmgt])i?b?)?", re.IGNORECASE)
+_NAMES_SHOWN = 3
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command(epilog="Example: lbmsolve batch instances -o results.jsonl --time-limit 10")
+def batch(
+    output: Annotated[
+        str,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="One JSON line a file. Run again, it resumes."
+        ),
+    ],
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="FILES...", help="Files or folders; - reads their names from stdin."
+        ),
+    ] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            "--jobs", "-j", metavar="N", help="Files at once. Default: as the cores allow."
+        ),
+    ] = None,
+    time_limit: Annotated[
+        float | None,
+        typer.Option(metavar="S", help="Seconds for each file. Default: as for its command."),
+    ] = None,
+    memory_limit: Annotated[
+        str | None,
+        typer.Option(metavar="SIZE", help="For each file, as 500M or 2G. A bare number is in MB."),
+    ] = None,
+    command: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help=f"{', '.join(COMMANDS)}. Default: by each file's kind."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
+    csv: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Also write the results as a table.")
+    ] = None,
+    engine: flags.Engine = "auto",
+    threads: Annotated[int, typer.Option(metavar="N", help="Cores for each file.")] = 1,
+    seed: flags.Seed = DEFAULT_SEED,
+    steps: flags.Steps = None,
+    target: flags.Target = None,
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="For .qbbn files: auto, exact, bp or sample.")
+    ] = "auto",
+    file_format: flags.Format = None,
+    relaxed: flags.Relaxed = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Solve many files, here or on a cluster. Exit 0: each has an answer; 1: not so."""
+    die_on_signals()  # While we wait for the list.
+    names = _names(files or [])
+    logging.disable()  # Dask logs tracebacks of what we report in a line.
+    with _Display() as display:
+        summary = run_batch(
+            names,
+            output,
+            jobs=jobs,
+            memory_limit=_bytes(memory_limit),
+            scheduler=scheduler,
+            csv=csv,
+            stop=stop_on_signals(),
+            listener=display,
+            command=command,
+            engine=engine,
+            time_limit=time_limit,
+            threads=threads,
+            seed=seed,
+            steps=steps,
+            target=flags.parse_target(target),
+            method=method,
+            format=file_format,
+            relaxed=relaxed,
+        )
+    if as_json:
+        print_json(_summary_fields(summary, output))
+    else:
+        _print_summary(summary, output)
+    raise typer.Exit(0 if summary.all_answered else 1)
+
+
+def _names(arguments: list[str]) -> list[str]:
+    names = [name for name in arguments if name != "-"]
+    if "-" in arguments or not (arguments or sys.stdin.isatty()):
+        text = os.fsdecode(sys.stdin.buffer.read()).removeprefix("\ufeff")
+        lines = text.split("\0") if "\0" in text else re.split(r"\r\n?|\n", text)
+        names += filter(None, map(_as_meant, lines))
+    elif not arguments:
+        raise UsageError("name the files or folders to solve, or pipe in a list of them")
+    return names
+
+
+def _as_meant(line: str) -> str:
+    """Without the blanks and quotes that editors add, unless the file's name really has them."""
+    return line if os.path.lexists(line) else line.strip().strip('"')
+
+
+def _bytes(size: str | None) -> int | None:
+    if size is None:
+        return None
+    if not (found := _SIZE.fullmatch(size.strip())):
+        raise UsageError(f"--memory-limit takes a size such as 500M or 2G, not {size!r}")
+    return int(float(found[1]) * 1024 ** " kmgt".index((found[2] or "m").lower()))
+
+
+def _printable(text: str) -> str:
+    """A file's name must not steer the terminal."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+class _Display(Progress, BatchListener):
+    def __init__(self) -> None:
+        super().__init__(
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            TimeRemainingColumn(),
+            TextColumn("[red]{task.description}"),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+            disable=not sys.stderr.isatty(),
+        )
+        self._bar = self.add_task("", total=None)
+
+    def failed(self, message: str) -> None:
+        self.console.out(_printable(message), highlight=False)
+
+    def warned(self, text: str) -> None:
+        self.failed(f"warning: {text}")
+
+    def progressed(self, summary: BatchSummary) -> None:
+        errors = _counted(summary.errors, "error") if summary.errors else ""
+        done = summary.files - summary.unfinished
+        self.update(self._bar, total=summary.files, completed=done, description=errors)
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _summary_fields(summary: BatchSummary, output: str) -> dict[str, object]:
+    return {
+        "files": summary.files,
+        "skipped": summary.skipped,
+        "errors": summary.errors,
+        "unfinished": summary.unfinished,
+        "counts": summary.counts,
+        "ignored": summary.ignored,
+        "output": output,
+        "seconds": round(seconds_since_start(), 6),
+    }
+
+
+def _print_summary(summary: BatchSummary, output: str) -> None:
+    table = Table(box=None, pad_edge=False)
+    table.add_column("answer")
+    table.add_column("files", justify="right")
+    table.add_column("seconds", justify="right")
+    for name in filter(summary.counts.get, (*Status, ANSWERED)):
+        table.add_row(name, f"{summary.counts[name]:,}", f"{summary.solving_seconds[name]:,.2f}")
+    for name, count in ((ERROR, summary.errors), ("unfinished", summary.unfinished)):
+        if count:
+            table.add_row(name, f"{count:,}", style="red")
+    Console().print(table)
+    earlier = f", {summary.skipped:,} of them answered earlier" if summary.skipped else ""
+    files = f"{_counted(summary.files, 'file')} in {seconds_since_start():,.1f} s{earlier}"
+    print(f"\n{files}. The results are in {_printable(output)}.")
+    if ignored := summary.ignored:
+        shown = ", ".join(ignored[:_NAMES_SHOWN]) + ", ..." * (len(ignored) > _NAMES_SHOWN)
+        print(f"Left out {_counted(len(ignored), 'file')} of no known kind: {_printable(shown)}")
+    if summary.unfinished:
+        print("Interrupted. Run the same command again to go on.")

@@ -1,0 +1,212 @@
+"""A real scheduler and two real workers, on loopback. Their folder is not the tests' folder."""
+
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from distributed import Client
+
+from lbmsolve import InputError, LbmError, Status, maxsat, solve_on_cluster
+from lbmsolve.batch import scheduler
+from lbmsolve.batch.cluster import find_fault
+from lbmsolve.batch.job import Answered, Job
+from lbmsolve.batch.options import Options
+from lbmsolve.batch.share import Report
+from tests.batch.samples import (
+    assert_holds,
+    assert_right,
+    batch,
+    endless,
+    line_count,
+    write_every_kind,
+    write_formulas,
+)
+from tests.command import lbmsolve
+from tests.test_processes import is_gone, start, wait_for
+
+ROOT = Path(__file__).parents[2]
+# Given no host, Dask listens everywhere, and finds its own address by way of a public one.
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+class Dask:
+    def __init__(self, folder):
+        self.folder, self.processes = folder, []
+
+    def start(self, *words):
+        process = psutil.Popen(
+            [sys.executable, "-m", "dask", *words, *LOOPBACK, "--scheduler-file", "scheduler.json"],
+            cwd=self.folder,
+            env=os.environ
+            | {"PYTHONPATH": str(ROOT), "DASK_TEMPORARY_DIRECTORY": str(self.folder)},
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        self.processes.append(process)
+
+    def read_address(self):
+        with suppress(OSError, ValueError):
+            return json.loads((self.folder / "scheduler.json").read_text())["address"]
+
+    def provers(self):
+        """Ours are the only forks of our own worker processes."""
+        found = []
+        for process in self.processes[1:]:
+            with suppress(psutil.Error):
+                found += [
+                    child
+                    for child in process.children(recursive=True)
+                    if "lbmsolve.batch.worker" in "".join(child.parent().cmdline())
+                ]
+        return found
+
+    def kill_worker_of(self, prover):
+        """Its nanny starts another."""
+        ours = prover.parent()
+        ours.parent().kill()
+        assert wait_for(lambda: is_gone(ours) and is_gone(prover))
+
+
+@pytest.fixture(scope="module")
+def dask(tmp_path_factory):
+    dask = Dask(tmp_path_factory.mktemp("dask"))
+    try:
+        dask.start("scheduler", "--port", "0")
+        for _ in range(2):
+            dask.start("worker", "--nthreads", "1")
+        dask.address = wait_for(dask.read_address)
+        with Client(dask.address, set_as_default=False) as dask.client:
+            dask.client.wait_for_workers(2, timeout=120)
+            yield dask
+    finally:
+        for process in dask.processes:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def test_a_batch_gives_the_local_answers(dask):
+    expected = write_every_kind()
+    assert lbmsolve("batch", "in", "-o", "out.jsonl", "--scheduler", dask.address).returncode == 1
+    assert_holds("out.jsonl", expected)
+    assert batch("in").skipped == len(expected) - 2
+    assert not list(dask.folder.rglob("0_*"))
+
+
+def test_one_problem_is_spread_and_checked(dask):
+    clauses = [[1, 2], [-1], [-2]]
+    found = solve_on_cluster(
+        "maxsat", clauses, scheduler=dask.client, weights=[None, 0.5, 2**64 - 1]
+    )
+    assert (found.status, str(found.cost), found.assignment) == ("OPTIMUM FOUND", "0.5", [1, -2])
+    assert solve_on_cluster("sat", clauses, scheduler=dask.client).status == "UNSATISFIABLE"
+    assert solve_on_cluster("maxcut", [(1, 2), (2, 3, 5)], scheduler=dask.client).cut == 6
+    with pytest.raises(InputError, match=r"nixon.lbm:\d+: this formula has a weight"):
+        solve_on_cluster("sat", ROOT / "instances/nixon.lbm", scheduler=dask.client)
+    done = lbmsolve("sat", "-", "--assume", "~a", "--scheduler", dask.address, stdin="a | b\n")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (10, "v ~a b")
+
+
+def test_workers_get_different_seeds_and_engines_and_the_limit_holds(dask, monkeypatch):
+    shares, submit = [], scheduler.Cluster.submit
+
+    def spy(self, task, *arguments, worker=None):
+        shares.extend(task.args if worker else ())
+        return submit(self, task, *arguments, worker=worker)
+
+    monkeypatch.setattr(scheduler.Cluster, "submit", spy)
+    found = solve_on_cluster("sat", endless(), scheduler=dask.client, time_limit=1, seed=7)
+    assert (found.status, found.stopped) == ("UNKNOWN", "time limit reached")
+    given = [(share.keywords["engine"], share.keywords["seed"]) for share in shares]
+    assert given == [("auto", 7), ("rbm", 8)]
+
+
+def test_a_wrong_assignment_from_a_worker_is_never_an_answer(dask, monkeypatch):
+    def lie(self, future):
+        return Report(future.result().share, ("liar",), b"\0")
+
+    monkeypatch.setattr(scheduler.Cluster, "result", lie)
+    monkeypatch.setattr(scheduler.Cluster, "listen", lambda *_: None)
+    found = solve_on_cluster("sat", [[1]], scheduler=dask.client, threads=1)
+    assert found.status == "UNKNOWN"
+    assert "failed its check" in found.notes[0]
+
+
+def test_a_wrong_answer_in_a_batch_is_caught():
+    Path("a.wcnf").write_text("h 1 0\n3 -1 0\n2 2 0\n")
+    right, job = maxsat("a.wcnf"), Job("a.wcnf", Options(), None)
+    assert find_fault(job, Answered("maxsat", right), lambda: None) is None
+    for change in (
+        {"values": np.array([False, True])},
+        {"values": np.array([True, False])},
+        {"values": np.array([True])},
+        {"values": None},
+        {"lower_bound": 0},
+        {"status": Status.UNSATISFIABLE},
+    ):
+        assert find_fault(job, Answered("maxsat", replace(right, **change)), lambda: None)
+
+
+def test_the_examples_run(dask):
+    Path("instances").symlink_to(ROOT / "instances")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "SCHEDULER": dask.address}
+    examples = re.findall(r"```(python|sh)\n(.*?)```", (ROOT / "docs/batch.md").read_text(), re.S)
+    for language, code in examples:
+        if "dask_jobqueue" not in code:
+            runner = [sys.executable] if language == "python" else ["sh", "-e"]
+            subprocess.run([*runner, "-c", code], env=environment, check=True)
+    assert Path("results.csv").exists()
+
+
+def test_a_killed_client_leaves_no_search_running(dask):
+    run = start("batch", endless(), "-o", "out.jsonl", "--scheduler", dask.address)
+    (prover,) = wait_for(dask.provers)
+    run.kill()
+    run.wait()
+    assert wait_for(lambda: is_gone(prover))
+
+
+def test_a_search_outlives_its_provers_worker_and_answers_a_signal(dask):
+    run = start("maxsat", endless(), "--scheduler", dask.address)
+    assert run.stdout.readline().startswith("o ")
+    dask.kill_worker_of(wait_for(dask.provers)[0])
+    wait_for(dask.provers)
+    run.terminate()
+    output, errors = run.communicate(timeout=30)
+    assert (run.returncode, errors) == (10, "")
+    assert "is gone; the search goes on" in output
+    assert "c stopped: interrupted\ns SATISFIABLE\nv " in output
+    assert wait_for(lambda: not dask.provers())
+
+
+def test_a_batch_loses_nothing_when_a_worker_is_killed(dask):
+    dask.client.wait_for_workers(2, timeout=120)
+    victim = next(iter(dask.client.run(os.getpid).values()))
+    formulas = write_formulas(Path("in"), 80)
+    run = start("batch", "in", "-o", "out.jsonl", "--scheduler", dask.address)
+    wait_for(lambda: line_count() >= 5)
+    os.kill(victim, signal.SIGKILL)
+    assert line_count() < len(formulas)
+    assert run.wait(timeout=120) == 0
+    assert_right("out.jsonl", formulas)
+
+
+def test_an_unreachable_scheduler_is_an_error(monkeypatch):
+    monkeypatch.setattr(scheduler, "_CONNECT_SECONDS", 1.2)
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{held.getsockname()[1]}"
+        with pytest.raises(LbmError, match="no answer within the time limit"):
+            solve_on_cluster("sat", [[1]], scheduler=address, time_limit=0.8)
+        with pytest.raises(LbmError, match=f"cannot reach the Dask scheduler at {address}"):
+            batch(endless(), scheduler=address)
