@@ -108,18 +108,14 @@ def _sample(
             remaining -= size(part)
             if position == 0:
                 found.insert(0, better)
-            else:
-                found[position] = min(better, found[position], key=_widest_bar)
+            elif not budget.expired():  # One that was cut short may be the rougher of the two.
+                found[position] = better
             if budget.left() <= 0:
                 break
     except OutOfTimeError:
         if len(found) < len(parts):
             raise
     return found
-
-
-def _widest_bar(part: Posterior) -> float:
-    return max([error or 0.0 for error in part.errors.values()], default=0.0)
 
 
 def _sample_part(

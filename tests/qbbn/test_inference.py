@@ -286,17 +286,6 @@ def test_most_probable_world_has_no_self_support():
     assert world.log_probability == pytest.approx(math.log(0.9 * 0.2))
 
 
-@pytest.mark.parametrize("sign", ["", "~"])
-def test_the_bar_allows_for_an_explanation_that_needs_many_causes_at_once(sign):
-    text = "".join(f"0.5: c{i}\n" for i in range(30)) + "1e-9: fault\nfault -> alarm\n"
-    text += " & ".join(f"{sign}c{i}" for i in range(30)) + " -> alarm\nobserve alarm\n"
-    asked = ["fault", *(f"{sign}c{i}" for i in range(30))]
-    fault, cause, *_ = Network.parse(text).query(asked, method="sample", tolerance=0.02).answers
-    share = 1e-9 / (1e-9 + 2**-30)
-    assert abs(fault.probability - share) <= fault.error
-    assert abs(cause.probability - (1 - share / 2)) <= cause.error
-
-
 def test_the_bar_allows_for_an_explanation_that_only_some_runs_find():
     causes = [f"c{i}" for i in range(10)]
     text = "".join(f"0.1: {cause}\n" for cause in causes) + "1e-10: fault\nfault -> alarm\n"

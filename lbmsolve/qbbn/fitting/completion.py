@@ -8,9 +8,9 @@ from lbmsolve.qbbn.fitting.expectation import ImpossibleWorldError
 from lbmsolve.qbbn.fitting.families import Families, Parameters, holds, stacked
 from lbmsolve.qbbn.gates import Gate, Gates, ancestry, variable
 from lbmsolve.qbbn.limits import Budget
-from lbmsolve.qbbn.sampling.annealing import run_chains
 from lbmsolve.qbbn.sampling.chain_kernels import Chains, Target
 from lbmsolve.qbbn.sampling.circuit import flatten, random_state
+from lbmsolve.qbbn.sampling.population import run_chains
 from lbmsolve.qbbn.sampling.wiring import cause_odds, wire
 from lbmsolve.qbbn.worlds import UNKNOWN
 from lbmsolve.support.arrays import Array

@@ -1,0 +1,195 @@
+"""A second opinion: the weight of the kinds of world that the runs seldom or never reached.
+
+Each kind is made part of the evidence of a small population. Its estimate of that evidence,
+beside the runs' own, is the share that the kind should have had.
+"""
+
+import math
+import time
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lbmsolve.qbbn.gates import Gates, variable
+from lbmsolve.qbbn.limits import Budget, OutOfTimeError
+from lbmsolve.qbbn.sampling.chain_kernels import Chains, Target
+from lbmsolve.qbbn.sampling.circuit import UNOBSERVED, Circuit, flatten, random_state
+from lbmsolve.qbbn.sampling.forward import batches
+from lbmsolve.qbbn.sampling.population import Population, run_chains
+from lbmsolve.qbbn.sampling.suspects import RARE, Suspect, Suspects, holds, with_rule_gates
+from lbmsolve.qbbn.sampling.wiring import CAUSE, Wiring, cause_odds, wire
+from lbmsolve.support.arrays import Array
+
+_SCOUTS = 32
+# The search ends after this many suspects in a row have come to nothing.
+_PATIENCE = 8
+_CONFIRMATIONS = 6
+# The factor by which an estimate of a kind's weight may be off.
+_ROUGHNESS = 4.0
+_MAX_LOG_WEIGHT = 200.0
+# Log-odds that no gain in a flip outweighs.
+_HELD = 1e7
+
+
+class Estimate(NamedTuple):
+    means: Array
+    # 95% half-widths.
+    errors: Array
+    log_evidence: float
+
+
+class _Missed(NamedTuple):
+    # Relative to all that the runs found: as estimated, and at most.
+    weight: float
+    most: float
+    # Whether `values` show only one of several alternatives.
+    is_partial: bool
+    # Of the gates, a row for each chain.
+    values: Array
+
+
+def amended(
+    found: Estimate,
+    circuit: Circuit,
+    asked: Array,
+    states: Array,
+    start: Array,
+    rng: np.random.Generator,
+    budget: Budget,
+) -> Estimate:
+    """`states` are some of the runs' last ones, and `start` is the log-odds that they began at."""
+    budget = replace(budget, deadline=time.monotonic() + budget.seconds(1.0, at_least=0.3))
+    missed: list[_Missed] = []
+    is_complete = False
+    with suppress(OutOfTimeError):
+        budget.check()
+        search = _Search(circuit, start, found.log_evidence, rng, budget)
+        search.run(states, missed)
+        is_complete = True
+    if not missed:
+        return found
+    weights = np.array([each.weight for each in missed])
+    theirs = np.array([each.values[:, search.places[asked]].mean(axis=0) for each in missed])
+    total = 1 + weights.sum()
+    means = (found.means + weights @ theirs) / total
+    errors = found.errors / total + (1 - 1 / total) * 2 / math.sqrt(_SCOUTS * _CONFIRMATIONS)
+    # An answer is at its most extreme when the kinds that pull one way weigh all that they might.
+    most = np.array([each.most if is_complete else math.exp(_MAX_LOG_WEIGHT) for each in missed])
+    extremes = [
+        np.where(pulls, most[:, None], weights[:, None] / _ROUGHNESS)
+        for pulls in (theirs > means, theirs < means)
+    ]
+    ends = [(found.means + (w * theirs).sum(axis=0)) / (1 + w.sum(axis=0)) for w in extremes]
+    unshown = sum(each.most for each in missed if each.is_partial)
+    errors += unshown / (total + unshown)
+    errors = np.minimum(errors + np.abs(ends - means).max(axis=0), np.maximum(means, 1 - means))
+    return Estimate(means, errors, found.log_evidence + math.log(total))
+
+
+def _cause_keys(wiring: Wiring, cause_rules: Array, rules: Array, gates: Array) -> Array:
+    """A cause is known by its rule, or as `~gate` if it is a log-linear proposition."""
+    keys = np.append(rules, 0)[cause_rules]
+    keys[cause_rules < 0] = ~gates[wiring.causes[cause_rules < 0]]
+    return keys
+
+
+class _Search:
+    def __init__(
+        self,
+        circuit: Circuit,
+        start: Array,
+        log_evidence: float,
+        rng: np.random.Generator,
+        budget: Budget,
+    ) -> None:
+        self.log_evidence, self.rng, self.budget = log_evidence, rng, budget
+        gates = with_rule_gates(circuit)
+        self.circuit, sequence = flatten(gates)
+        # Gates keep their numbers in `gates`; this is where each stands in the new circuit.
+        self.places = np.argsort(sequence)
+        self.gates: Gates = {node: gates[node] for node in sequence}
+        self.first_helper = len(circuit.bias)
+        self.wiring, cause_rules = wire(self.circuit)
+        self.odds = cause_odds(self.circuit.on, self.circuit.off, cause_rules)
+        origins = np.array([rule.statement for node in sequence for rule in gates[node].rules], int)
+        new = _cause_keys(self.wiring, cause_rules, origins, np.array(sequence))
+        old = _cause_keys(*wire(circuit), np.arange(len(circuit.on)), np.arange(len(circuit.bias)))
+        # For each cause, its place in a state of the runs.
+        self.causes = np.argsort(old)[np.argsort(np.argsort(new))]
+        self.start = start[self.causes]
+
+    def run(self, states: Array, missed: list[_Missed]) -> None:
+        """Adds to `missed` as it goes, since time may run out."""
+        seen = self._values(np.ascontiguousarray(states[:, self.causes]))
+        suspects = Suspects(self.gates, self.first_helper, seen[:, self.places], self._priors())
+        tried: set[frozenset[int]] = set()
+        failures = 0
+        for suspect in suspects:
+            self.budget.check()
+            literals = [self._placed(each) for each in suspect.literals]
+            share = holds(seen, literals).mean()
+            is_counted = any(holds(each.values, literals).mean() > 0.5 for each in missed)
+            if share > RARE or is_counted or frozenset(literals) in tried:
+                continue
+            tried.add(frozenset(literals))
+            noticed = self._weigh(Suspect(literals, suspect.log_peers), share, len(seen))
+            missed += filter(None, [noticed])
+            failures = 0 if noticed else failures + 1
+            if failures == _PATIENCE:
+                return
+
+    def _placed(self, literal: int) -> int:
+        place = int(self.places[variable(literal)])
+        return place if literal >= 0 else ~place
+
+    def _values(self, states: Array) -> Array:
+        count = len(states)
+        values = np.zeros((count, len(self.gates)), np.int8)
+        none = np.zeros((count, 0), np.int8)
+        chains = Chains(states, none, np.zeros(count), np.zeros(count, np.int64), values)
+        target, hits = Target(self.odds, 1.0, math.inf), np.zeros(0, np.int64)
+        run_chains(self.wiring, target, chains, 0, hits, random_state(self.rng), self.budget)
+        return values
+
+    def _priors(self) -> Array:
+        unobserved = np.full_like(self.circuit.observed, UNOBSERVED)
+        words, _ = next(batches(self.circuit._replace(observed=unobserved), self.rng))
+        priors: Array = np.bitwise_count(words).mean(axis=0)[self.places] / 64
+        return priors
+
+    def _scout(self, literals: list[int]) -> tuple[float, Array]:
+        """The weight of the worlds with these literals, and the states of some."""
+        required = np.full(len(self.gates), -1, np.int8)
+        required[list(map(variable, literals))] = np.array(literals) >= 0
+        # A cause is simply held, at the price of its prior.
+        demands = np.append(required, -1)[self.wiring.causes.clip(max=len(required))]
+        held = (demands >= 0) & (self.wiring.kinds[self.wiring.causes] == CAUSE)
+        signs = 2.0 * demands - 1
+        price = float(np.logaddexp(0, -signs * self.odds)[held].sum())
+        odds, start = (np.where(held, _HELD * signs, each) for each in (self.odds, self.start))
+        scouts = Population(self.wiring, odds, start, _SCOUTS, self.rng, self.budget, required)
+        if not scouts.plan():
+            return 0.0, scouts.chains.states
+        log_weight = min(scouts.log_evidence - price - self.log_evidence, _MAX_LOG_WEIGHT)
+        return math.exp(log_weight), scouts.chains.states
+
+    def _weigh(self, suspect: Suspect, share: float, count: int) -> _Missed | None:
+        """None unless the kind weighs much more than its `share` of the runs' `count` states."""
+        peers = math.exp(min(suspect.log_peers, _MAX_LOG_WEIGHT))
+        telling = _ROUGHNESS * (share + 1 / count) / peers
+        weights: list[float] = []
+        states = []
+        while len(weights) < _CONFIRMATIONS:
+            weight, reached = self._scout(suspect.literals)
+            weights.append(weight)
+            states += [reached] * (weight > 0)
+            # Evidence is more often underestimated than not, so the first hurdles are lower.
+            if np.mean(weights) < telling * (len(weights) / _CONFIRMATIONS) ** 2:
+                return None
+        if np.median(weights) < telling / _ROUGHNESS:  # One population's luck.
+            return None
+        weight = float(np.mean(weights))
+        values = self._values(np.concatenate(states))
+        return _Missed(max(weight - share, 0.0), weight * peers * _ROUGHNESS, peers > 1, values)
