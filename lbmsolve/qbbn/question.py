@@ -9,10 +9,21 @@ from lbmsolve.qbbn.inference import Method, conflict, infer
 from lbmsolve.qbbn.limits import Budget
 from lbmsolve.qbbn.program import Statement
 from lbmsolve.qbbn.results import ImpossibleEvidenceError
+from lbmsolve.qbbn.syntax import quoted
+from lbmsolve.support.errors import InputError
 
 # A query or an observation, with the source and line to blame for it.
 Request = tuple[Statement, str, int | None]
 _CONFLICTS_SHOWN = 20
+
+
+def _never_true(request: Statement) -> str | None:
+    """A `!=` that would remove every grounding, and with them the whole request."""
+    for left, right in request.inequalities:
+        if left == right:
+            name = quoted(left) if isinstance(left, str) else None
+            return f"{name} != {name}" if name else "a variable's '!=' with itself"
+    return None
 
 
 @dataclass
@@ -26,10 +37,19 @@ class Question:
         self, queries: Iterable[Request], observations: Iterable[Request], budget: Budget
     ) -> None:
         grounding = self.grounding
-        asked = [tuple(found) for query in queries for found in grounding.literals(*query)]
+        asked: list[tuple[int, ...]] = []
+        for statement, source, line in queries:
+            if never := _never_true(statement):
+                raise InputError(source, line, f"{never} never holds, so nothing is left to ask")
+            asked += map(tuple, grounding.literals(statement, source, line))
         # Each observed literal, with where it was observed.
         self.evidence: dict[int, tuple[str, int | None]] = {}
         for request in observations:
+            if never := _never_true(request[0]):
+                problem = f"impossible evidence: {never} cannot hold"
+                error = ImpossibleEvidenceError(*request[1:], problem)
+                error.observations = (never,)
+                raise error
             for literals in grounding.literals(*request):
                 self.evidence |= dict.fromkeys(literals, request[1:])
         grounding.extend(budget)
