@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from lbmsolve import __version__
-from lbmsolve.cli.process import die_on_signals, leave
+from lbmsolve.cli.process import die_on_signals, failure_code, leave
 from lbmsolve.support.errors import LbmError, UsageError
 
 
@@ -92,7 +92,7 @@ def run() -> NoReturn:
     except UsageError as error:
         _fail(f"lbmsolve: {error}", 2)
     except LbmError as error:
-        _fail(error, 1)
+        _fail(error, failure_code())
     except MemoryError:
         _fail("lbmsolve: out of memory", 1)
     except BrokenPipeError:

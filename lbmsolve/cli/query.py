@@ -13,7 +13,7 @@ import typer
 from lbmsolve.cli.output import JsonFlag, print_json, warn
 from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
 from lbmsolve.cli.warm import finish_compiling_in_background
-from lbmsolve.qbbn.api import DEFAULT_SECONDS, Network
+from lbmsolve.qbbn.api import DEFAULT_SECONDS, SECONDS_AFTER_STOP, Network
 from lbmsolve.qbbn.fields import query_fields
 from lbmsolve.qbbn.inference import DEFAULT_TOLERANCE, Method
 from lbmsolve.qbbn.limits import OutOfTimeError
@@ -96,7 +96,8 @@ def query(
             started=STARTED,
         )
 
-    result = _in_time(work, stop, math.inf if time_limit is None else max(time_limit, 0))
+    limit = math.inf if time_limit is None else max(time_limit, 0)
+    result = _in_time(work, stop, limit, may_estimate=lambda: bool(networks) and method.may_sample)
     for warning in result.warnings:
         warn(warning)
     if as_json:
@@ -110,7 +111,12 @@ def query(
         plot_propositions(result.graph, plot)
 
 
-def _in_time(work: Callable[[], QueryResult], stop: threading.Event, limit: float) -> QueryResult:
+def _in_time(
+    work: Callable[[], QueryResult],
+    stop: threading.Event,
+    limit: float,
+    may_estimate: Callable[[], bool],
+) -> QueryResult:
     """Work in another thread, since reading and compiling cannot be interrupted."""
     outcome: Future[QueryResult] = Future()
 
@@ -131,7 +137,8 @@ def _in_time(work: Callable[[], QueryResult], stop: threading.Event, limit: floa
                 f"\r{seconds_since_start():5.1f} s  {phase:21}", end="", file=sys.stderr, flush=True
             )
             shown = True
-    worker.join(_GRACE)
+    extra = min(SECONDS_AFTER_STOP, limit - seconds_since_start()) if may_estimate() else 0.0
+    worker.join(_GRACE + max(extra, 0.0))
     if shown:
         print(f"\r{'':32}\r", end="", file=sys.stderr, flush=True)
     if not outcome.done():

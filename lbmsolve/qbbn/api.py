@@ -13,6 +13,7 @@ import numpy as np
 
 from lbmsolve.formats.table import read_table
 from lbmsolve.qbbn import explain as explaining
+from lbmsolve.qbbn.gates import Posterior
 from lbmsolve.qbbn.grounding import Grounding
 from lbmsolve.qbbn.inference import DEFAULT_TOLERANCE, Method
 from lbmsolve.qbbn.limits import Budget, OutOfTimeError, TooHardError, collector_paused
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 
 # Without a time limit, estimates stop improving after this long.
 DEFAULT_SECONDS = 15.0
+# Stopped before there is any answer, a query may take this long for a rough estimate.
+SECONDS_AFTER_STOP = 3.0
 # The rest of a time limit is for gathering the answers.
 _PLANNED_SHARE = 0.95
 
@@ -157,6 +160,18 @@ def _check_options(method: str, time_limit: float | None, seed: int, tolerance: 
         raise UsageError("the tolerance must be from 1e-9 to below 1")
 
 
+def _infer_even_if_stopped(question: Question, budget: Budget) -> Posterior:
+    asked = question.queries.values()
+    try:
+        return question.infer(asked, budget)
+    except OutOfTimeError:
+        if not (budget.stop.is_set() and question.method.may_sample):
+            raise
+    now = time.monotonic()
+    question.method = Method.SAMPLE
+    return question.infer(asked, Budget(min(budget.deadline, now + SECONDS_AFTER_STOP), now + 0.1))
+
+
 def _answer(
     question: Question, budget: Budget, explain: bool, mpe: bool, graph: bool
 ) -> QueryResult:
@@ -164,7 +179,7 @@ def _answer(
     own = budget.share(0.5) if extras else budget
     if question.method is Method.EXACT:
         own = replace(own, goal=own.deadline)
-    found = question.infer(question.queries.values(), own)
+    found = _infer_even_if_stopped(question, own)
     warnings = list(question.grounding.program.warnings)
     if found.method == "bp" and found.errors:
         warnings.append("belief propagation is approximate here, and has no error bar")

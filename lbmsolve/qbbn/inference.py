@@ -26,6 +26,10 @@ class Method(StrEnum):
     BP = "bp"
     SAMPLE = "sample"
 
+    @property
+    def may_sample(self) -> bool:
+        return self in (Method.AUTO, Method.SAMPLE)
+
 
 def infer(
     network: Network,

@@ -106,3 +106,15 @@ def test_a_dash_is_not_the_name_of_an_output_file(tmp_path):
     assert len(done.stdout.splitlines()) == 3
     assert lbmsolve("fit", DATING, "worlds.csv", "-o", "-", cwd=tmp_path).returncode == 2
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("command", ["query", "reason"])
+def test_a_signal_before_any_answer_is_not_reported_as_bad_input(command, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    # The pipe opens once the command is reading it.
+    with (
+        subprocess.Popen([*LBMSOLVE, command, tmp_path / "pipe"]) as process,
+        (tmp_path / "pipe").open("w"),
+    ):
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 128 + signal.SIGINT

@@ -3,6 +3,7 @@
 import math
 import random
 import statistics
+import threading
 from functools import cache
 
 import numpy as np
@@ -12,9 +13,10 @@ from bench.qbbn_models import lattice
 from lbmsolve.qbbn import simplify
 from lbmsolve.qbbn.api import Network
 from lbmsolve.qbbn.exact import choice, diagrams, junction
-from lbmsolve.qbbn.limits import TooHardError
+from lbmsolve.qbbn.limits import OutOfTimeError, TooHardError
 from lbmsolve.qbbn.results import ImpossibleEvidenceError
 from lbmsolve.qbbn.sampling import forward
+from lbmsolve.support.errors import InputError
 from tests.qbbn.worlds import Line, Random, agreeing, posterior, random_program
 
 
@@ -306,3 +308,33 @@ def test_chance_is_not_taken_for_bias_among_many_answers():
         noisy.add(hits, 100, 10, rng.normal())
         level.add(hits, 100, 10, 0.0)
     assert noisy.summary()[1] == pytest.approx(level.summary()[1])
+
+
+@pytest.mark.parametrize(
+    "asked", ["r & a != a", "p(i: x) & a != a for x: t", "r & x != x for x: t"]
+)
+def test_a_request_that_no_grounding_meets_is_not_dropped(asked):
+    network = Network.parse("entity a, b: t\n0.5: r\n0.5: p(i: x) for x: t")
+    with pytest.raises(ImpossibleEvidenceError, match="cannot hold"):
+        network.query("r", asked)
+    with pytest.raises(InputError, match="never holds"):
+        network.query(asked)
+    assert network.query("r", "r & a != b")["r"] == 1
+
+
+def test_a_stop_during_an_exact_attempt_gives_an_estimate(monkeypatch):
+    network, stop = Network.parse(diagnosis(16, 9)), threading.Event()
+    truth = network.query()
+
+    def stopped(gates, asked, budget):
+        stop.set()
+        budget.check()
+
+    monkeypatch.setattr(choice, "_solve_whole", stopped)
+    found = network.query(stop=stop)
+    assert found.method == "sample"
+    for answer, exact in zip(found.answers, truth.answers, strict=True):
+        assert abs(answer.probability - exact.probability) <= 3 * answer.error
+    stop.clear()
+    with pytest.raises(OutOfTimeError):
+        network.query(method="exact", stop=stop)
