@@ -7,22 +7,19 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from lbmsolve.cli import flags
-from lbmsolve.cli.answer import WarningPrinter, count_text
-from lbmsolve.cli.output import JsonFlag, json_object
-from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
+from lbmsolve.cli.answer import count_text
+from lbmsolve.cli.output import json_object
+from lbmsolve.cli.process import seconds_since_start
+from lbmsolve.cli.reasoning import ReasoningFlags
+from lbmsolve.cli.solving import solving_command
 from lbmsolve.cli.warm import finish_compiling_in_background
 from lbmsolve.logic.names import literal_text
 from lbmsolve.solve import models as listing
 from lbmsolve.solve.models import Models
-from lbmsolve.solve.settings import DEFAULT_SEED
-
-app = typer.Typer(add_completion=False)
 
 
-@app.command(epilog="Example: lbmsolve models xor.lbm --limit 10")
 def models(
-    file: flags.File,
+    shared: ReasoningFlags,
     limit: Annotated[
         int | None, typer.Option(metavar="N", help="Stop after this many models.")
     ] = None,
@@ -39,50 +36,23 @@ def models(
             help="Tell models apart by these alone. Default: the file's 'c ind' lines, or all.",
         ),
     ] = None,
-    given: flags.Assume = None,
-    engine: Annotated[
-        str,
-        typer.Option(
-            metavar="NAME",
-            help="auto: the machine's chains beside provers. rbm: no prover, so no proof that "
-            "the list is complete. Or an engine of sat, to find the chains their starts.",
-        ),
-    ] = "auto",
-    time_limit: Annotated[
-        float | None,
-        typer.Option(
-            metavar="S",
-            help="Seconds from process start. Default: up to 10 for a sample or with no prover.",
-        ),
-    ] = None,
-    threads: flags.Threads = None,
-    seed: flags.Seed = DEFAULT_SEED,
-    file_format: flags.Format = None,
-    relaxed: flags.Relaxed = False,
-    as_json: JsonFlag = False,
 ) -> None:
     """List, count or sample the assignments that satisfy every hard formula."""
-    printer = _Printer(as_json)
+    printer = _Printer(shared.as_json)
     found = listing.models(
-        file,
+        shared.file,
         limit=limit,
         count=count,
         sample=sample,
         project=project,
-        given=given or (),
         on_models=printer.print_batch,
-        engine=engine,
-        time_limit=time_limit,
-        threads=threads,
-        seed=seed,
-        format=file_format,
-        relaxed=relaxed,
-        stop=stop_on_signals(),
-        listener=WarningPrinter(),
-        started=STARTED,
+        **shared.keywords(),
     )
     printer.finish(found, is_sample=sample is not None)
     finish_compiling_in_background()
+
+
+app = solving_command(models, "lbmsolve models xor.lbm --limit 10")
 
 
 class _Printer:

@@ -6,26 +6,22 @@ from typing import Annotated
 
 import typer
 
-from lbmsolve.cli import flags
-from lbmsolve.cli.answer import WarningPrinter, count_text
-from lbmsolve.cli.output import JsonFlag, RawJson, exact_number, print_json
-from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
+from lbmsolve.cli.answer import count_text
+from lbmsolve.cli.output import RawJson, exact_number, print_json
+from lbmsolve.cli.process import seconds_since_start
+from lbmsolve.cli.reasoning import ReasoningFlags
+from lbmsolve.cli.solving import solving_command
 from lbmsolve.cli.warm import finish_compiling_in_background
 from lbmsolve.logic.names import literal_texts, quoted
 from lbmsolve.logic.weights import cost_text
 from lbmsolve.solve import reason as reasoning
 from lbmsolve.solve.reason import Reasoning
-from lbmsolve.solve.settings import DEFAULT_SEED
 
 _BAR = 20
 
-app = typer.Typer(add_completion=False)
 
-
-@app.command(epilog="Example: lbmsolve reason nixon.lbm --given nixon")
 def reason(
-    file: flags.File,
-    given: flags.Assume = None,
+    shared: ReasoningFlags,
     temperature: Annotated[
         float, typer.Option(metavar="T", help="A world's probability goes as exp(-cost / T).")
     ] = 1.0,
@@ -37,43 +33,27 @@ def reason(
     ] = False,
     confidence: Annotated[str, typer.Option(metavar="C", help="For --free-energy.")] = "5",
     epsilon: Annotated[str, typer.Option(metavar="E", help="For --free-energy.")] = "0.5",
-    engine: flags.Engine = "auto",
-    time_limit: Annotated[
-        float | None,
-        typer.Option(metavar="S", help="Seconds from process start. Default: about 10 if sampled."),
-    ] = None,
-    threads: flags.Threads = None,
-    seed: flags.Seed = DEFAULT_SEED,
-    file_format: flags.Format = None,
-    relaxed: flags.Relaxed = False,
-    as_json: JsonFlag = False,
 ) -> None:
     """Given some values, find the best completions and each variable's probability."""
     try:
         found = reasoning.reason(
-            file,
-            given or (),
+            shared.file,
             temperature=temperature,
             best=best,
             free_energy=free_energy,
             confidence=confidence,
             epsilon=epsilon,
-            engine=engine,
-            time_limit=time_limit,
-            threads=threads,
-            seed=seed,
-            format=file_format,
-            relaxed=relaxed,
-            stop=stop_on_signals(),
-            listener=WarningPrinter(),
-            started=STARTED,
+            **shared.keywords(),
         )
     finally:
         finish_compiling_in_background()
-    if as_json:
+    if shared.as_json:
         print_json(_fields(found))
     else:
         sys.stdout.writelines(f"{line}\n" for line in _lines(found, temperature))
+
+
+app = solving_command(reason, "lbmsolve reason nixon.lbm --given nixon")
 
 
 def _fields(found: Reasoning) -> dict[str, object]:

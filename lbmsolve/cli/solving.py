@@ -65,12 +65,12 @@ class SharedFlags:
 
 
 def solving_command(function: Callable[..., None], example: str) -> typer.Typer:
-    """A command with the shared flags, which `function` takes first, and then its own."""
-    shared = inspect.signature(SharedFlags).parameters
-    _, *own = inspect.signature(function).parameters.values()
+    """A command with the flags in the dataclass that `function` takes first, and then its own."""
+    first, *own = inspect.signature(function).parameters.values()
+    shared = inspect.signature(first.annotation).parameters
 
     def command(**values: Any) -> None:
-        function(SharedFlags(**{name: values.pop(name) for name in shared}), **values)
+        function(first.annotation(**{name: values.pop(name) for name in shared}), **values)
 
     parameters = [*shared.values(), *own]
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
