@@ -115,7 +115,8 @@ def test_clauses_translate_too():
 
 def test_the_export_is_the_same_machine(tmp_path):
     text = '0.1: a -> "b c"\n2: ~a\na ^ "b c" ^ d'
-    done = lbmsolve("translate", "-", "--fold", "-o", tmp_path / "m.npz", "--json", stdin=text)
+    flags = ["--fold", "--round", "-o", tmp_path / "m.npz", "--json"]
+    done = lbmsolve("translate", "-", *flags, stdin=text)
     machine, saved = translate(parse_lbm(text), fold=True), np.load(tmp_path / "m.npz")
     assert json.loads(done.stdout)["hidden_count"] == machine.hidden_count
     assert (saved["names"].tolist(), saved["version"]) == (["a", "b c", "d"], 1)
@@ -126,9 +127,21 @@ def test_the_export_is_the_same_machine(tmp_path):
         assert energy == pytest.approx(float(machine.energy(x)))
 
 
+def test_what_is_exported_is_exact(tmp_path):
+    for text, confidence in [("0.1: a & ~b", 10), ("0.375: a & ~b", 1)]:
+        machine = translate(parse_lbm(text), confidence=confidence)
+        save_machine(machine, tmp_path / "m.npz")
+        (unit,), saved = machine.units(), np.load(tmp_path / "m.npz")
+        stored = [*saved["data"], *saved["hidden_bias"]]
+        assert list(map(Fraction, stored)) == [unit.weight, -unit.weight, unit.bias]
+
+
 def test_refusals(tmp_path):
-    with pytest.raises(LbmError, match="rounded"):
-        save_machine(translate(parse_lbm(f"{2**53 + 1}: a")), tmp_path / "m.npz")
+    for weight, epsilon in [(2**53 + 1, 0.5), (0.1, 0.5), (1, 0.3)]:
+        with pytest.raises(LbmError, match="rounded"):
+            save_machine(translate(parse_lbm(f"{weight}: a"), epsilon=epsilon), tmp_path / "m.npz")
+    with pytest.raises(InputError, match="visible units are past the limit"):
+        translate([[100_000_000]])
     assert not list(tmp_path.iterdir())
     with pytest.raises(InputError, match="past the limit"):
         translate([list(range(1, 20_000))])

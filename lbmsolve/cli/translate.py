@@ -27,6 +27,9 @@ def translate(
         str | None,
         typer.Option("--output", "-o", metavar="FILE", help="Export NumPy arrays, not a listing."),
     ] = None,
+    rounding: Annotated[
+        bool, typer.Option("--round", help="Export the nearest floats, where none is exact.")
+    ] = False,
     plot: Annotated[str | None, typer.Option(metavar="FILE", help="Draw the network.")] = None,
     epsilon: Annotated[
         str, typer.Option(metavar="E", help="A true conjunction's input, between 0 and 1.")
@@ -57,7 +60,7 @@ def translate(
         warn=warn,
     )
     if output is not None:
-        translating.save_machine(machine, output)
+        translating.save_machine(machine, output, round=rounding)
     if plot is not None:
         plot_network(machine, plot, title=Path(display_name(file)).name)
     if as_json:

@@ -1,5 +1,6 @@
 """The writer of a machine's arrays, as a NumPy `.npz` that needs no pickle."""
 
+import sys
 from collections.abc import Mapping
 from fractions import Fraction
 
@@ -12,14 +13,21 @@ from lbmsolve.support.files import FilePath, atomic_write
 VERSION = 1
 
 
-def faithful_float(number: Fraction) -> float:
-    """The float that is this number, or that prints as it, as 0.1 does."""
-    near = float(number) if abs(number) < 2**1000 else 0.0
-    if Fraction(near) == number or (abs(number) < 2**53 and Fraction(repr(near)) == number):
+def nearest_float(number: Fraction) -> float:
+    if abs(number) > sys.float_info.max:
+        raise LbmError("a weight or bias is too large for a 64-bit float")
+    return float(number)
+
+
+def exact_float(number: Fraction) -> float:
+    near = nearest_float(number)
+    if Fraction(near) == number:
         return near
+    odd_part = number.denominator // (number.denominator & -number.denominator)
+    cure = "fewer digits" if odd_part == 1 else "whole weights (--confidence 10 multiplies them)"
     raise LbmError(
-        f"a weight or bias of about {near:.6g} would have to be rounded to fit a 64-bit float, "
-        "and the machine would no longer equal the formulas; use weights with fewer digits"
+        f"a weight or bias of about {near} would have to be rounded to fit a 64-bit float, and the "
+        f"machine would no longer equal the formulas; use {cure}, or accept that with --round"
     )
 
 

@@ -24,6 +24,7 @@ from lbmsolve.logic.strict_dnf import Conjunction, strict_dnf
 from lbmsolve.logic.weights import weight_array
 from lbmsolve.support.arrays import Array, Bools, positions_in_rows, row_sums, starts_of
 from lbmsolve.support.errors import LbmError, UsageError
+from lbmsolve.support.limits import MAX_SHOWN_VARIABLES
 
 MAX_WEIGHTS = 50_000_000
 # Literals read and written in looking for a formula's own strict DNF, before helpers take over.
@@ -31,7 +32,7 @@ _DNF_BUDGET = 200_000
 
 
 class TooLargeError(LbmError):
-    """The matrix would have more than MAX_WEIGHTS weights."""
+    """The matrix would have too many weights or columns."""
 
 
 class Unit(NamedTuple):
@@ -99,8 +100,10 @@ class Translation:
         """W as a CSR matrix, hidden by visible, with the biases, as floats."""
 
         def floats(whole: Array, factor: Fraction) -> Array:
-            distinct, places = np.unique(whole, return_inverse=True)
-            return np.array([to_float(n * factor) for n in distinct.tolist()], float)[places]
+            converted, nonzero = np.zeros(len(whole)), np.flatnonzero(whole)
+            distinct, places = np.unique(whole[nonzero], return_inverse=True)
+            converted[nonzero] = np.array([to_float(n * factor) for n in distinct.tolist()])[places]
+            return converted
 
         rows, (above, below) = self.conjunctions, self.epsilon.as_integer_ratio()
         biases = rows.weights.astype(object) * (above - below * self._positives.astype(object))
@@ -113,8 +116,8 @@ class Translation:
             "visible_bias": floats(self.folded, self.epsilon * self.scale),
             "hidden_bias": floats(biases, self.scale / below),
             "offset": np.array(to_float(self.offset)),
-            "epsilon": np.array(to_float(self.epsilon)),
-            "confidence": np.array(to_float(self.confidence)),
+            "epsilon": np.array(float(self.epsilon)),
+            "confidence": np.array(float(self.confidence)),
             "names": np.array(self.names, str),
         }
 
@@ -132,6 +135,11 @@ def translate_problem(
         raise UsageError("epsilon must lie between 0 and 1")
     if confidence <= 0:
         raise UsageError("the confidence must be above 0")
+    if problem.variable_count > MAX_SHOWN_VARIABLES:
+        raise TooLargeError(
+            f"{problem.variable_count:,} visible units are past the limit of "
+            f"{MAX_SHOWN_VARIABLES:,}"
+        )
     groups = groups_of(problem)
     if_hard = hard_weight(groups, problem.decimals)
     rows, lines, constant = _formula_units(groups, problem.variable_count, if_hard)

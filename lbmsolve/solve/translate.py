@@ -4,7 +4,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 
-from lbmsolve.formats.npz import faithful_float, write_npz
+from lbmsolve.formats.npz import exact_float, nearest_float, write_npz
 from lbmsolve.formats.sources import Source, load_problem, source_name
 from lbmsolve.logic.given import Given, resolve_literals
 from lbmsolve.logic.weights import parse_weight
@@ -42,9 +42,9 @@ def translate(
         raise InputError(source_name(source), None, str(error)) from None
 
 
-def save_machine(machine: Translation, path: FilePath) -> None:
-    """Write the `.npz`, unless that would round a weight."""
-    write_npz(path, machine.arrays(faithful_float))
+def save_machine(machine: Translation, path: FilePath, *, round: bool = False) -> None:
+    """Write the `.npz`, unless that would round a weight and `round` does not allow it."""
+    write_npz(path, machine.arrays(nearest_float if round else exact_float))
 
 
 def exact_option(name: str, number: Number) -> Fraction:
