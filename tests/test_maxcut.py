@@ -91,3 +91,13 @@ def test_a_generated_graph_is_the_same_in_both_forms(tmp_path):
     assert len({tuple(ends) for ends in graph.ends.tolist()}) == 36
     assert list(graph.encode().rows()) == list(clauses.rows())
     assert (graph.encode().weights == clauses.weights).all()
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+@pytest.mark.parametrize(("command", "text"), [("maxcut", "1 0\n"), ("maxsat", "5 0\n")])
+def test_check_tells_an_edgeless_graph_from_an_empty_clause(command, text, flags, tmp_path):
+    (tmp_path / "in.txt").write_text(text)
+    answer = lbmsolve(command, "in.txt", *flags, cwd=tmp_path).stdout
+    verdict = lbmsolve("check", "in.txt", "-", stdin=answer, cwd=tmp_path).stdout
+    assert verdict.startswith("holds")
+    assert verdict.endswith(f"cost is {0 if command == 'maxcut' else 5}\n")

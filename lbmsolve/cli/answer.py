@@ -30,6 +30,7 @@ _EXIT_CODES = {
     Status.OPTIMUM_FOUND: 30,
 }
 _LONGEST_LINE = 4096
+_LITERALS_AT_ONCE = 1 << 16
 
 
 def count_text(count: int) -> RawJson:
@@ -124,11 +125,16 @@ def _answer_lines(result: Result) -> Iterator[str]:
 
 
 def _literal_lines(values: Bools) -> Iterator[str]:
-    text, begin = format_integers(signed_literals(values)).decode() + "0 ", 0
-    while begin < len(text):
-        end = text.rindex(" ", begin, begin + _LONGEST_LINE - len("v \n"))
-        yield f"v {text[begin:end]}"
-        begin = end + 1
+    text, width = "", _LONGEST_LINE - len("v \n")
+    for first in range(0, len(values), _LITERALS_AT_ONCE):
+        literals = signed_literals(values[first : first + _LITERALS_AT_ONCE], first + 1)
+        text, begin = text + format_integers(literals).decode(), 0
+        while len(text) - begin >= width:
+            end = text.rindex(" ", begin, begin + width)
+            yield f"v {text[begin:end]}"
+            begin = end + 1
+        text = text[begin:]
+    yield f"v {text}0"
 
 
 def _name_lines(words: list[str]) -> Iterator[str]:

@@ -33,11 +33,14 @@ def _cleaned(text: str) -> str:
     return _COMMENT.sub("", text) if any(opener in text for opener in "#%c") else text
 
 
-def begins_like_edges(text: str) -> bool:
+def begins_like_edges(text: str, edgeless: bool) -> bool:
     """Whether a file's first block opens with a graph's header, and with no clause."""
-    first = _FIRST_DATA_LINE.search(_cleaned(text))
-    header = _HEADER.fullmatch(first[0]) if first else None
-    return header is not None and (header[1] is not None or int(header[3]) > 0)
+    text = _cleaned(text)
+    first = _FIRST_DATA_LINE.search(text)
+    if first is None or (header := _HEADER.fullmatch(first[0])) is None:
+        return False
+    is_alone = edgeless and not text[first.end() :].strip()
+    return header[1] is not None or int(header[3]) > 0 or is_alone
 
 
 def read_edges(

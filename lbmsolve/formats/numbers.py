@@ -63,6 +63,10 @@ class Tokens:
     def text(self, index: int) -> str:
         return self._buffer[self._begins[index] : self._ends[index]].decode()
 
+    def words(self, indices: Array) -> list[bytes]:
+        spans = zip(self._begins[indices].tolist(), self._ends[indices].tolist(), strict=True)
+        return [self._buffer[begin:end] for begin, end in spans]
+
     def are_letter(self, indices: Array, letter: str) -> Bools:
         single = self._ends[indices] - self._begins[indices] == 1
         matches: Bools = single & (self._initials[indices] == ord(letter))

@@ -1,6 +1,7 @@
 """The reader of any solver's answer: competition lines, MiniSat's result file, or our JSON."""
 
 import json
+from collections import deque
 from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
 
@@ -18,6 +19,7 @@ from lbmsolve.support.limits import MAX_VARIABLES
 
 # A literal has at most this many digits, so a longer word of 0s and 1s is a bit string.
 _LITERAL_DIGITS = len(str(MAX_VARIABLES))
+_LINES_AT_ONCE = 256
 
 
 @dataclass
@@ -50,26 +52,33 @@ class SolverOutput:
         if self.is_bit_string:
             bits = np.frombuffer("".join(text for _, text in self.value_lines).encode(), np.uint8)
             return signed_literals(bits == ord("1"))
-        tokens = Tokens(plain("\n".join(text for _, text in self.value_lines)))
+        firsts = range(0, len(self.value_lines), _LINES_AT_ONCE)
+        return np.concatenate([self._literals_in(first) for first in firsts])
+
+    def _literals_in(self, first: int) -> Array:
+        lines = self.value_lines[first : first + _LINES_AT_ONCE]
+        tokens = Tokens(plain("\n".join(text for _, text in lines)))
         wrong = tokens.odd | (tokens.magnitude > MAX_VARIABLES)
         if wrong.any():
             index = int(wrong.argmax())
-            line, _ = self.value_lines[tokens.line(index) - 1]
+            line, _ = lines[tokens.line(index) - 1]
             raise InputError(
                 self.source, line, f"expected a literal, found {tokens.text(index)[:40]!r}"
             )
-        literals = tokens.magnitude.astype(np.int64) * np.where(tokens.negative, -1, 1)
+        literals = tokens.magnitude.astype(np.int32) * (1 - 2 * tokens.negative.view(np.int8))
         return np.extract(literals != 0, literals)
 
 
 def read_solver_output(path: FilePath) -> SolverOutput:
     output = SolverOutput(display_name(path))
-    blocks = list(written_blocks(path))
+    # Read whole first, so that text without end is refused before the slow work on its lines.
+    blocks = deque(written_blocks(path))
     if blocks and blocks[0][1].lstrip().startswith("{"):
         _read_json(output, "\n".join(text for _, text in blocks))
         return output
     after_bare_status = superseded = False
-    for first_line, block in blocks:
+    while blocks:
+        first_line, block = blocks.popleft()
         for number, line in enumerate(block.split("\n"), first_line):
             key, *rest = line.split(maxsplit=1) or [""]
             key, text = plain(key).strip(), "".join(rest).strip()
@@ -84,6 +93,10 @@ def read_solver_output(path: FilePath) -> SolverOutput:
                 output.status = text.upper()
             elif key in ("sat", "unsat") and not text:
                 output.status, after_bare_status = f"{key.upper()}ISFIABLE", True
+            elif key.startswith("{") and '"status"' in block and output.status is None:
+                raise InputError(
+                    output.source, number, "JSON begins here; delete the text above it"
+                )
             elif after_bare_status and key.removeprefix("-").isdecimal():
                 output.value_lines.append((number, f"{line} 0"))
     return output
@@ -107,7 +120,8 @@ def _read_json(output: SolverOutput, text: str) -> None:
                 raise ValueError
             output.value_lines = [(1, " ".join(literal_texts(list(named), named.values())))]
         elif named is not None:
-            output.value_lines = [(1, " ".join(map(str, [*fields["assignment"], 0, 0])))]
+            words = [str(literal).removesuffix(".0") for literal in named]
+            output.value_lines = [(1, " ".join(words + ["0", "0"] * bool(words)))]
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         problem = "expected JSON with 'status' and 'assignment', as --json writes it"
         raise InputError(output.source, getattr(error, "lineno", 1), problem) from None

@@ -8,7 +8,7 @@ from typing import Any
 
 from lbmsolve.formats.dimacs import read_dimacs
 from lbmsolve.formats.edges import begins_like_edges, read_edges
-from lbmsolve.formats.lines import Checkpoint, plain, plain_blocks, written_blocks
+from lbmsolve.formats.lines import Checkpoint, held_blocks, plain, plain_blocks, written_blocks
 from lbmsolve.formats.objects import Weight, cnf_from_object, graph_from_object
 from lbmsolve.logic.problem import Problem
 from lbmsolve.support.errors import UsageError
@@ -35,6 +35,7 @@ def load_problem(
     format: str | None = None,
     relaxed: bool = False,
     usual_format: str = "wcnf",
+    edgeless: bool = False,
     weights: Iterable[Weight] | None = None,
     warn: Callable[[str], None] = lambda _: None,
     checkpoint: Checkpoint | None = None,
@@ -42,6 +43,7 @@ def load_problem(
     """Read a file (`-` is stdin), a list of clauses or a PySAT formula.
 
     A file is in `usual_format` if neither `format`, its suffix nor its header says otherwise.
+    With `edgeless`, a lone `5 0` is a graph of five vertices, and not an empty clause of weight 5.
     """
     if format not in (None, *FORMATS):
         raise UsageError(f"the format must be one of {', '.join(FORMATS)}")
@@ -56,20 +58,20 @@ def load_problem(
     blocks = written_blocks(source, checkpoint)
     opening = list(islice(blocks, 1))
     if kind not in FORMATS:
-        kind = _guess_kind(plain(opening[0][1]) if opening else "", usual_format)
+        kind = _guess_kind(plain(opening[0][1]) if opening else "", usual_format, edgeless)
     name, written = source_name(source), chain(opening, blocks)
     if kind == "lbm":
         from lbmsolve.formats.lbm import read_lbm  # Late, because it imports lark.
 
-        return read_lbm(name, written, checkpoint)
+        return read_lbm(name, held_blocks(name, written), checkpoint)
     lines = plain_blocks(written)
     if kind == "edges":
         return read_edges(name, lines, relaxed, warn)
     return read_dimacs(name, lines, relaxed, warn, kind=kind, insist=format is not None)
 
 
-def _guess_kind(opening: str, usual_format: str) -> str:
-    if begins_like_edges(opening):
+def _guess_kind(opening: str, usual_format: str, edgeless: bool) -> str:
+    if begins_like_edges(opening, edgeless):
         return "edges"
     if _DIMACS_HEADER.search(opening) or _NUMBERS_LINE.search(opening):
         return "wcnf" if usual_format == "lbm" else usual_format

@@ -17,9 +17,9 @@ def literal_truth(values: Bools) -> Bools:
     return np.concatenate([[False], values, ~values[::-1]])
 
 
-def signed_literals(values: Bools) -> Array:
+def signed_literals(values: Bools, first: int = 1) -> Array:
     """An assignment as DIMACS literals: [True, False] is [1, -2]."""
-    variables = np.arange(1, len(values) + 1, dtype=np.int32)
+    variables = np.arange(first, first + len(values), dtype=np.int32)
     return np.where(values, variables, -variables)
 
 
@@ -80,6 +80,11 @@ class Clauses:
     def lengths(self) -> Array:
         return np.diff(self.starts)
 
+    @property
+    def is_sparse(self) -> bool:
+        """Whether a table by variable would be much larger than the clauses themselves."""
+        return self.variable_count > 1000 + 4 * len(self.literals)
+
     @cached_property
     def soft_total(self) -> int:
         return int(self.weights.sum())
@@ -108,6 +113,12 @@ class Clauses:
 
     def compacted(self) -> tuple[Self, Array]:
         """The clauses over the variables that occur, and each such variable's old index."""
+        if self.is_sparse:
+            numbers, places = np.unique(np.abs(self.literals), return_inverse=True)
+            literals = (places + 1).astype(np.int32) * np.sign(self.literals)
+            return replace(self, variable_count=len(numbers), literals=literals), numbers.astype(
+                int
+            ) - 1
         occurs = np.zeros(self.variable_count + 1, bool)
         occurs[np.abs(self.literals)] = True
         used = np.flatnonzero(occurs[1:])

@@ -31,6 +31,13 @@ class Simplified:
 
 def simplify(clauses: Clauses) -> Simplified | None:
     """None if unit propagation refutes the hard clauses."""
+    if clauses.is_sparse:
+        compact, used = clauses.compacted()
+        if (inner := simplify(compact)) is None:
+            return None
+        forced = np.zeros(clauses.variable_count, bool)
+        forced[used] = inner.forced
+        return replace(inner, kept=used[inner.kept], forced=forced)
     value = np.full(clauses.variable_count, UNSET, np.uint8)
     clauses = _under(clauses, value)
     if (clauses.hard & (clauses.lengths == 1)).any():

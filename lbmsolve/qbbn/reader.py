@@ -7,19 +7,22 @@ from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
+from lbmsolve.formats.lines import held_blocks, written_blocks
 from lbmsolve.formats.table import Table, read_table
 from lbmsolve.qbbn.facts import Facts
 from lbmsolve.qbbn.limits import MAX_INEQUALITIES, MAX_WEIGHT, collector_paused
 from lbmsolve.qbbn.program import Loaded, ProblemError, Program, Statement, suggestion
 from lbmsolve.qbbn.syntax import Form, quoted, statements
 from lbmsolve.support.errors import InputError
-from lbmsolve.support.files import FilePath, display_name, kind_suffix, read_blocks
+from lbmsolve.support.files import FilePath, display_name, kind_suffix
 
 
 def read_program(path: FilePath) -> Program:
     if kind_suffix(path) in ("cnf", "wcnf", "lbm"):
         raise InputError(display_name(path), 1, "this is no .qbbn rule file; use sat or maxsat")
-    return parse_program("".join(read_blocks(path)), display_name(path), Path(path).parent)
+    source = display_name(path)
+    text = "".join(f"{text}\n" for _, text in held_blocks(source, written_blocks(path)))
+    return parse_program(text, source, Path(path).parent)
 
 
 @collector_paused()

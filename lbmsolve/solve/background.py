@@ -12,6 +12,8 @@ from lbmsolve.formats.sources import Source, load_problem
 from lbmsolve.logic.problem import Problem
 from lbmsolve.solve.api import refuse_graph
 from lbmsolve.solve.settings import Settings
+from lbmsolve.support.errors import InputError
+from lbmsolve.support.limits import MAX_SHOWN_VARIABLES
 from lbmsolve.support.loading import LOADING
 
 Item = TypeVar("Item")
@@ -66,6 +68,12 @@ def read_formulas(source: Source, settings: Settings, clock: Clock, warnings: li
     )
     clock.begin_search()
     return refuse_graph(source, problem)
+
+
+def require_showable(source: str, count: int, advice: str = "") -> None:
+    if count > MAX_SHOWN_VARIABLES:
+        problem = f"{count:,} variables are past this command's limit of {MAX_SHOWN_VARIABLES:,}"
+        raise InputError(source, None, problem + advice)
 
 
 def in_background(work: Generator[Item, None, None], clock: Clock) -> Iterator[Item]:

@@ -38,9 +38,13 @@ def check(
     out satisfies nothing. The assignment must also agree with the literals in `assume`.
     """
     warnings: list[str] = []
-    problem = load_problem(source, format=format, relaxed=relaxed, warn=warnings.append)
-    assumed = resolve_literals(problem, assume)
     claim = read_solver_output(output)
+    # As a WCNF, `5 0` has no variables, so values for some can only be the sides of a cut.
+    has_values = any(text for _, text in claim.value_lines)
+    problem = load_problem(
+        source, format=format, relaxed=relaxed, edgeless=has_values, warn=warnings.append
+    )
+    assumed = resolve_literals(problem, assume)
     if not claim.value_lines:
         reason = f"no assignment to check (the status is {claim.status or 'missing'})"
         return Verdict(None, reason, warnings=warnings)

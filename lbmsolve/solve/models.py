@@ -15,7 +15,7 @@ from lbmsolve.logic.factors import Conditioned, condition, hard_factors
 from lbmsolve.logic.given import Given, resolve_literals
 from lbmsolve.logic.knowledge import groups_of, satisfy_hard
 from lbmsolve.logic.problem import Problem
-from lbmsolve.solve.background import Clock, in_background, read_formulas
+from lbmsolve.solve.background import Clock, in_background, read_formulas, require_showable
 from lbmsolve.solve.hunt import CHAINS, Hunt, Pool
 from lbmsolve.solve.result import Assignment
 from lbmsolve.solve.settings import DEFAULT_SECONDS, Settings
@@ -287,6 +287,7 @@ def _shown_variables(name: str, problem: Problem, project: Given | None) -> Arra
     if project is not None:
         return np.unique(np.abs(np.array(resolve_literals(problem, project), int)))
     if problem.projection is None:
+        require_showable(name, problem.variable_count, "; name fewer with --project")
         return np.arange(1, problem.variable_count + 1)
     for variable, line in problem.projection.items():
         if variable > problem.variable_count:

@@ -31,7 +31,7 @@ from lbmsolve.logic.weights import Cost
 from lbmsolve.rbm import free_energy as softened
 from lbmsolve.rbm.translation import Translation
 from lbmsolve.solve.api import maxsat, sat
-from lbmsolve.solve.background import Clock, in_background, read_formulas
+from lbmsolve.solve.background import Clock, in_background, read_formulas, require_showable
 from lbmsolve.solve.estimate import estimate
 from lbmsolve.solve.result import Assignment, Status, as_assignment
 from lbmsolve.solve.settings import DEFAULT_SECONDS, Settings
@@ -90,6 +90,7 @@ def reason(
     def work() -> Generator[Reasoning, None, None]:
         warnings: list[str] = []
         problem = read_formulas(source, settings, clock, warnings)
+        require_showable(name, problem.variable_count)
         machine = (
             translate(problem, epsilon=epsilon, confidence=confidence) if free_energy else None
         )
