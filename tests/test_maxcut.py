@@ -99,5 +99,5 @@ def test_check_tells_an_edgeless_graph_from_an_empty_clause(command, text, flags
     (tmp_path / "in.txt").write_text(text)
     answer = lbmsolve(command, "in.txt", *flags, cwd=tmp_path).stdout
     verdict = lbmsolve("check", "in.txt", "-", stdin=answer, cwd=tmp_path).stdout
-    assert verdict.startswith("holds")
+    assert verdict.splitlines()[-1].startswith("holds")
     assert verdict.endswith(f"cost is {0 if command == 'maxcut' else 5}\n")

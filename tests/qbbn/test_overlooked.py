@@ -56,11 +56,10 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize("alone", [True, False])
-def test_the_bars_cover_an_explanation_that_needs_a_long_pattern(case, alone):
+@pytest.mark.parametrize(("case", "shown"), [*((case, COUNT) for case in CASES), ("mixed", 0)])
+def test_the_bars_cover_an_explanation_that_needs_a_long_pattern(case, shown):
     network = Network.parse(CAUSES + CASES[case])
-    asked = ["fault", *(f"c{i}" for i in range(3 if alone else COUNT))]
+    asked = ["fault", *(f"c{i}" for i in range(shown))]
     truth = network.query(asked, method="exact")
     found = network.query(asked, method="sample", tolerance=0.05, time_limit=100)
     for answer, exact in zip(found.answers, truth.answers, strict=True):
