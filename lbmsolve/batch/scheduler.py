@@ -43,6 +43,7 @@ class Cluster:
         self._closing, self._dialled = threading.Event(), float("inf")
         self._threads: dict[str, int] | None = None
         self._fault: LbmError | None = None
+        self._clock_offset = 0.0
         self._keeper = threading.Thread(target=self._keep, daemon=True)
         self._keeper.start()
 
@@ -57,6 +58,7 @@ class Cluster:
         try:
             if isinstance(client, str):
                 client = Client(client, timeout=_CONNECT_SECONDS, set_as_default=False)
+            self._clock_offset = client.run_on_scheduler(time.time) - time.time()
             self._client.set_result(client)
             while not self._closing.is_set():
                 self._threads = client.nthreads()
@@ -74,6 +76,10 @@ class Cluster:
     @property
     def is_silent(self) -> bool:
         return not self._client.done() and time.monotonic() > self._dialled + _SILENT_SECONDS
+
+    def now(self) -> float:
+        """By the scheduler's clock, as the machines' own may disagree."""
+        return time.time() + self._clock_offset
 
     def threads(self) -> dict[str, int] | None:
         """Each worker's threads, by its address. None until we are connected."""
@@ -138,6 +144,10 @@ class Host:
         self._worker = get_worker()
         self._key = self._worker.get_current_task()
         self.folder: str = self._worker.local_directory
+
+    def now(self) -> float:
+        """By the scheduler's clock."""
+        return time.time() + float(self._worker.scheduler_delay)
 
     def is_cancelled(self) -> bool:
         """Dask cannot interrupt a task, but marks it when nobody waits for it any more."""

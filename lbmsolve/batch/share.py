@@ -26,7 +26,7 @@ class Share(NamedTuple):
     optimising: bool
     # Fields of `Settings`.
     keywords: dict[str, Any]
-    # When the time limit began, by `time.time`.
+    # When the time limit began, by the scheduler's clock.
     sent: float
 
 
@@ -37,18 +37,19 @@ class Report(NamedTuple):
     methods: tuple[str, ...] = ()
     # The best assignment, eight variables a byte, if there is a new one.
     bits: bytes | None = None
+    cost: str = "0"
     is_refuted: bool = False
     lower_bound: str = "0"
     steps: int = 0
     notes: tuple[str, ...] = ()
+    # Why the search ended, if it has.
+    stopped: str | None = None
 
 
 def search_share(share: Share, pickled_problem: bytes) -> Report:
     """The Dask task."""
-    host, started = Host(), time.monotonic()
-    # The wait for this thread counts, unless it is so long that the two clocks must disagree.
-    if 0 < (waited := time.time() - share.sent) < share.keywords["time_limit"] / 2:
-        started -= waited
+    host = Host()
+    started = time.monotonic() - max(0.0, host.now() - share.sent)
     try:
         return Worker.of_this_thread().run(
             partial(_search, share, pickled_problem, started),
@@ -63,7 +64,11 @@ def search_share(share: Share, pickled_problem: bytes) -> Report:
 def _search(share: Share, pickled_problem: bytes, started: float, link: Link) -> Report:
     run = _ReportingRun(share, link, started)
     result = run.solve(pickle.loads(pickled_problem), lambda problem: problem)
-    return run.last._replace(notes=result.notes)
+    is_over = result.stopped in ("proven", "target reached")  # That is for the client to find.
+    return run.last._replace(
+        notes=result.notes,
+        stopped=None if is_over else result.stopped.removesuffix(" while reading"),
+    )
 
 
 class _ReportingRun(Run):
@@ -96,6 +101,7 @@ class _ReportingRun(Run):
             self.last.share,
             finding.methods if finding else (),
             bits,
+            str(finding.cost if finding else 0),
             finding is not None and finding.values is None,
             str(board.lower_bound),
             board.steps,

@@ -7,6 +7,7 @@ whenever the run must end, and a worker that dies takes nothing with it.
 import pickle
 import queue
 import time
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
@@ -28,8 +29,8 @@ from lbmsolve.solve.run import Run
 from lbmsolve.solve.settings import Settings
 from lbmsolve.support.errors import LbmError, UsageError
 
-# Workers end this much before we do, so that their last reports arrive in time.
-_LEAD = 0.08
+# Workers end this much before we do, so that their last and best reports arrive in time.
+_LEAD, _LEAD_A_LITERAL = 0.1, 1e-7
 _QUIET_SECONDS = 3.0
 # A worker's address, and one of its threads.
 _Place = tuple[str, int]
@@ -78,6 +79,7 @@ class _SpreadRun(Run):
         self._cluster, self._problem = cluster, None
         self._searches: dict[_Place, _Search] = {}
         self._ended: set[str] = set()
+        self._stopped = "gave up"
         # A report, or the search whose task is over.
         self._inbox: queue.SimpleQueue[Report | _Search] = queue.SimpleQueue()
         # Each search's steps. It is dropped from here, and no longer heard, if it is found wrong.
@@ -111,12 +113,11 @@ class _SpreadRun(Run):
             raise self._cluster.unreachable("no answer within the time limit")
         if not self._steps:
             self._hear(board, "no worker took part")
-        return self._cut_short() or ("steps used up" if self._settings.steps else "gave up")
+        return self._cut_short() or self._stopped
 
     def _all_ended(self) -> bool:
         names = {search.name for search in self._searches.values()}
-        is_late = time.monotonic() > self._deadline - 2 * _LEAD
-        return bool(names) and names <= self._ended and not is_late
+        return bool(names) and names <= self._ended
 
     def _staff(self, board: Board, threads: dict[str, int], engines: list[str]) -> None:
         """Give a search to each thread that has none, as workers come and go."""
@@ -146,34 +147,44 @@ class _SpreadRun(Run):
 
     def _start(self, board: Board, place: _Place, number: int, engine: str) -> None:
         settings = self._settings
+        left = self._deadline - time.monotonic()
+        lead = _LEAD + _LEAD_A_LITERAL * len(board.task.clauses.literals)
         keywords = {
             "engine": engine,
             "seed": (settings.seed + number) % (2**128 + 1),
-            "time_limit": max(0.0, self._deadline - _LEAD - time.monotonic()),
+            "time_limit": max(0.0, left - lead),
             "steps": settings.steps,
             "target": settings.target,
             "assume": board.task.assumed.tolist(),
         }
-        share = Share(uuid4().hex, self._optimising, keywords, time.time())
+        share = Share(uuid4().hex, self._optimising, keywords, self._cluster.now())
         future = self._cluster.submit(partial(search_share, share), self._problem, worker=place[0])
         search = self._searches[place] = _Search(share.name, number, future)
         self._steps[share.name] = 0
         future.add_done_callback(lambda _: self._inbox.put(search))
 
     def _listen(self, board: Board) -> None:
-        with suppress(queue.Empty):
-            message = self._inbox.get(timeout=self._patience())
-            if isinstance(message, Report):
-                self._take(board, message)
-            elif message.name not in self._ended:
-                self._ended.add(message.name)
-                with suppress(LostTaskError):
-                    self._take(board, self._cluster.result(message.future))
+        # The best first, so that the others need no check.
+        for report in sorted(self._reports(), key=lambda report: int(report.cost)):
+            self._take(board, report)
         while not board.events.empty():
             self._hear(board, board.events.get())
         phase = f"searching on {len(self._searches)} threads" if self._searches else "connecting"
         snapshot = Snapshot(self._elapsed(), phase, board.steps, *self._bounds(board))
         self._settings.listener.progressed(snapshot)
+
+    def _reports(self) -> Iterator[Report]:
+        messages: list[Report | _Search] = []
+        with suppress(queue.Empty):
+            messages.append(self._inbox.get(timeout=self._patience()))
+        messages += [self._inbox.get() for _ in range(self._inbox.qsize())]
+        for message in messages:
+            if isinstance(message, Report):
+                yield message
+            elif message.name not in self._ended:
+                self._ended.add(message.name)
+                with suppress(LostTaskError):
+                    yield self._cluster.result(message.future)
 
     def _take(self, board: Board, report: Report) -> None:
         if report.share not in self._steps:
@@ -182,7 +193,8 @@ class _SpreadRun(Run):
         self._steps[report.share] = max(report.steps, self._steps[report.share])
         for note in report.notes:
             self._hear(board, note)
-        if report.bits is not None:
+        self._stopped = report.stopped or self._stopped
+        if report.bits is not None and (board.best is None or int(report.cost) < board.best.cost):
             size = board.task.problem.variable_count
             values = np.unpackbits(np.frombuffer(report.bits, np.uint8), count=size).view(bool)
             try:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Pipe
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import psutil
@@ -98,7 +99,7 @@ class Worker:
     def _uses_more_than(self, limit: int) -> bool:
         with suppress(psutil.Error):
             worker = psutil.Process(self._process.pid)
-            family = [worker, *worker.children()]
+            family = [worker, *_children(worker)]
             if sum(member.memory_info().rss for member in family) > limit:
                 # Slower to read, but it counts only once the pages that a fork shares.
                 usage = [member.memory_full_info() for member in family]
@@ -109,6 +110,14 @@ class Worker:
         self._process.kill()
         self._process.wait()
         self._connection.close()
+
+
+def _children(worker: psutil.Process) -> list[psutil.Process]:
+    try:  # psutil reads the status of every process on the machine.
+        listed = Path(f"/proc/{worker.pid}/task/{worker.pid}/children").read_text()
+    except OSError:
+        return list(worker.children())
+    return [psutil.Process(int(pid)) for pid in listed.split()]
 
 
 def _cause_of_death(code: int) -> str:

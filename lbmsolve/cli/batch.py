@@ -44,9 +44,7 @@ def batch(
     ],
     files: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="FILES...", help="Files or folders; - reads their names from stdin."
-        ),
+        typer.Argument(metavar="FILES", help="Files or folders; - reads their names from stdin."),
     ] = None,
     jobs: Annotated[
         int | None,
