@@ -50,7 +50,7 @@ class ClusterPool:
     def start(self, job: Job, done: Done) -> None:
         try:
             parcel = pack(job)
-        except (OSError, InputError):
+        except OSError:
             done(lambda: f"{job.path}: it can no longer be read")
             return
         future = self._cluster.submit(partial(_answer_parcel, parcel))

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from lbmsolve.formats.lines import held_blocks, written_blocks
 from lbmsolve.support.errors import InputError
-from lbmsolve.support.files import read_blocks
 
 _Stamp = tuple[int, int, int] | None
 
@@ -26,7 +26,7 @@ class Content(NamedTuple):
 def read_content(name: str, is_query: bool) -> Content:
     stamps = {Path(name): _stamp(Path(name))}
     content = Content(_digest(name), {}, stamps)
-    for _, _, table in load_statements("".join(read_blocks(name))) if is_query else ():
+    for _, _, table in load_statements(rule_lines(name)) if is_query else ():
         path = Path(name).parent / table
         stamps[path], content.loads[table] = _stamp(path), None
         with suppress(InputError):  # The rules' reader will say so, with the line.
@@ -34,9 +34,17 @@ def read_content(name: str, is_query: bool) -> Content:
     return content
 
 
-def load_statements(rules: str) -> Iterator[tuple[int, str, str]]:
+def rule_lines(name: str) -> list[str]:
+    """None at all if the text is refused, which the worker that reads it will report."""
+    with suppress(InputError):
+        blocks = held_blocks(name, written_blocks(name))
+        return [line for _, text in blocks for line in text.split("\n")]
+    return []
+
+
+def load_statements(lines: list[str]) -> Iterator[tuple[int, str, str]]:
     """Each one's line, counted from 0, its predicate and its file. The rest is not parsed."""
-    for number, line in enumerate(rules.split("\n") if "load" in rules else ()):
+    for number, line in enumerate(lines):
         if line.lstrip().startswith("load"):
             from lbmsolve.qbbn.syntax import statements
 

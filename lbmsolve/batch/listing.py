@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from lbmsolve.formats.edges import begins_like_edges
-from lbmsolve.formats.lines import line_blocks
+from lbmsolve.formats.lines import plain_blocks, written_blocks
 from lbmsolve.formats.sources import FORMATS
 from lbmsolve.support.errors import InputError
 from lbmsolve.support.files import FilePath, kind_suffix
@@ -72,6 +72,6 @@ def _is_instance(path: str) -> bool:
         return True
     if Path(path).is_file():
         with suppress(InputError):
-            _, opening = next(line_blocks(path), (1, ""))
-            return bool(_DIMACS_HEADER.search(opening)) or begins_like_edges(opening)
+            _, opening = next(plain_blocks(written_blocks(path)), (1, ""))
+            return bool(_DIMACS_HEADER.search(opening)) or begins_like_edges(opening, False)
     return False

@@ -7,9 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from lbmsolve.batch.content import load_statements
+from lbmsolve.batch.content import load_statements, rule_lines
 from lbmsolve.batch.job import Job, Outcome
-from lbmsolve.support.files import read_blocks
 
 
 class Parcel(NamedTuple):
@@ -42,14 +41,14 @@ def pack(job: Job) -> Parcel:
     """A rule file takes its tables along, wherever they lie, and is made to load the copies."""
     path, files = Path(job.path), dict[str, tuple[str, bytes | None]]()
     own = _travelling_name(0, path)
-    rules = "".join(read_blocks(path)) if job.options.is_query(job.path) else ""
-    lines = rules.split("\n")
-    for number, predicate, table in load_statements(rules):
+    lines = rule_lines(job.path) if job.options.is_query(job.path) else []
+    for number, predicate, table in load_statements(lines):
         from lbmsolve.qbbn.syntax import quoted
 
         name, content = _travelling_name(number + 1, path.parent / table), None
         with suppress(OSError, ValueError):
-            content = (path.parent / table).read_bytes()
+            if (path.parent / table).is_file():
+                content = (path.parent / table).read_bytes()
         files[name] = str(path.parent / table), content
         lines[number] = f"load {quoted(predicate)} from {quoted(name)}"
     if files:

@@ -90,6 +90,14 @@ def test_an_answer_outlives_a_file_that_cannot_be_read_today():
     assert "not pipes" in lines()["pipe.cnf"]["error"]
 
 
+def test_rules_that_became_unreadable_text_lose_their_answer():
+    Path("a.qbbn").write_text("0.5: a\nquery a\n")
+    assert batch("a.qbbn").all_answered
+    Path("a.qbbn").write_text("0.5: a\nquery a\n", encoding="utf-16")
+    batch("a.qbbn")
+    assert "UTF-" in lines()["a.qbbn"]["error"]
+
+
 def test_a_line_of_version_1_still_resumes():
     Path("a.cnf").write_text(TRUE)
     OUT.write_text(
