@@ -1,6 +1,7 @@
 """The provers beside the engines, through the Python API."""
 
 import random
+import sys
 import threading
 from decimal import Decimal
 
@@ -148,6 +149,7 @@ def test_every_public_name_loads():
     assert all(getattr(lbmsolve, name) for name in lbmsolve.__all__)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_proof_that_cannot_be_written_is_an_error():
     with pytest.raises(lbmsolve.LbmError, match="cannot write: No space"):
         sat(naive.pigeons(4), proof="/dev/full")
