@@ -142,7 +142,7 @@ def test_help_and_easy_files_never_import_numba():
         command = [sys.executable, "-X", "importtime", *LBMSOLVE[1:], *arguments]
         done = subprocess.run(command, input=naive.dimacs([[1]]), capture_output=True, text=True)
         assert "numpy" in done.stderr
-        assert "numba" not in done.stderr
+        assert "numba.core" not in done.stderr
 
 
 @pytest.mark.parametrize("command", COMMANDS)

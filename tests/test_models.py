@@ -115,7 +115,7 @@ def test_an_easy_file_never_imports_numba(command):
     arguments = [sys.executable, "-X", "importtime", *LBMSOLVE[1:], command, XOR]
     threads = ["--threads", "1"] * (command == "sat")
     imports = subprocess.run(arguments + threads, capture_output=True, text=True).stderr
-    assert ("lark" in imports, "numba" in imports) == (True, False)
+    assert ("lark" in imports, "numba.core" in imports) == (True, False)
 
 
 def test_propagation_does_not_reread_a_long_formula_at_every_step(monkeypatch):

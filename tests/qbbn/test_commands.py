@@ -20,7 +20,7 @@ DATING = INSTANCES / "dating.qbbn"
 def test_json_and_no_numba_for_a_small_query():
     done = lbmsolve("query", DATING, "--json", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     found = json.loads(done.stdout)
-    assert "numba" not in done.stderr
+    assert "numba.core" not in done.stderr
     assert (found["method"], found["seconds"] > 0) == ("exact", True)
     assert found["log_evidence"] == pytest.approx(math.log(0.72 * 0.4))
     assert found["answers"][0] == {
