@@ -72,3 +72,10 @@ def test_a_pattern_that_is_too_rare_to_matter_leaves_the_bars_tight():
     network = Network.parse(CAUSES + FAULT.replace("1e-9", "1e-4") + rule(pattern(0)))
     found = network.query(["fault", *pattern(0)], method="sample", tolerance=0.02)
     assert max(answer.error for answer in found.answers) <= 0.02
+
+
+def test_many_longer_patterns_do_not_hide_the_one_that_matters():
+    text = CAUSES + FAULT + rule(pattern(0)) + each("0.5: d{i}")
+    text += "".join(rule(pattern(seed) + pattern(seed, "d")) for seed in range(1, 60))
+    found = Network.parse(text).query("fault", method="sample", tolerance=0.05, time_limit=100)
+    assert found["fault"] == pytest.approx(1e-9 / (1e-9 + 2**-COUNT), abs=0.15)

@@ -23,8 +23,8 @@ from lbmsolve.qbbn.sampling.wiring import CAUSE, Wiring, cause_odds, wire
 from lbmsolve.support.arrays import Array
 
 _SCOUTS = 32
-# The search ends after this many suspects in a row have come to nothing.
-_PATIENCE = 8
+# The search ends after this many suspects in a row come to nothing, or more in a small network.
+_PATIENCE, _PATIENT_WORK = 8, 4000
 _CONFIRMATIONS = 6
 # The factor by which an estimate of a kind's weight may be off.
 _ROUGHNESS = 4.0
@@ -125,7 +125,7 @@ class _Search:
         seen = self._values(np.ascontiguousarray(states[:, self.causes]))
         suspects = Suspects(self.gates, self.first_helper, seen[:, self.places], self._priors())
         tried: set[frozenset[int]] = set()
-        failures = 0
+        failures, patience = 0, max(_PATIENCE, _PATIENT_WORK // len(self.wiring.kinds))
         for suspect in suspects:
             self.budget.check()
             literals = [self._placed(each) for each in suspect.literals]
@@ -134,10 +134,14 @@ class _Search:
             if share > RARE or is_counted or frozenset(literals) in tried:
                 continue
             tried.add(frozenset(literals))
+            # It cannot weigh more than the causes that it names.
+            at_most = self._demands(literals)[2] + suspect.log_peers - self.log_evidence
+            if at_most < -math.log(len(seen)):
+                continue
             noticed = self._weigh(Suspect(literals, suspect.log_peers), share, len(seen))
             missed += filter(None, [noticed])
             failures = 0 if noticed else failures + 1
-            if failures == _PATIENCE:
+            if failures == patience:
                 return
 
     def _placed(self, literal: int) -> int:
@@ -159,20 +163,26 @@ class _Search:
         priors: Array = np.bitwise_count(words).mean(axis=0)[self.places] / 64
         return priors
 
+    def _demands(self, literals: list[int]) -> tuple[Array, Array, float]:
+        """Each gate's value or -1, and each cause's as 1, -1 or 0, with those causes' log prior."""
+        required = np.full(len(self.wiring.kinds), -1, np.int8)
+        required[list(map(variable, literals))] = np.array(literals) >= 0
+        demands = required[self.wiring.causes]
+        signs = (
+            (2 * demands - 1) * (demands >= 0) * (self.wiring.kinds[self.wiring.causes] == CAUSE)
+        )
+        log_prior = -float(np.logaddexp(0, -signs * self.odds)[signs != 0].sum())
+        return required[: len(self.gates)], signs, log_prior
+
     def _scout(self, literals: list[int]) -> tuple[float, Array]:
         """The weight of the worlds with these literals, and the states of some."""
-        required = np.full(len(self.gates), -1, np.int8)
-        required[list(map(variable, literals))] = np.array(literals) >= 0
+        required, signs, log_prior = self._demands(literals)
         # A cause is simply held, at the price of its prior.
-        demands = np.append(required, -1)[self.wiring.causes.clip(max=len(required))]
-        held = (demands >= 0) & (self.wiring.kinds[self.wiring.causes] == CAUSE)
-        signs = 2.0 * demands - 1
-        price = float(np.logaddexp(0, -signs * self.odds)[held].sum())
-        odds, start = (np.where(held, _HELD * signs, each) for each in (self.odds, self.start))
+        odds, start = (np.where(signs, _HELD * signs, each) for each in (self.odds, self.start))
         scouts = Population(self.wiring, odds, start, _SCOUTS, self.rng, self.budget, required)
         if not scouts.plan():
             return 0.0, scouts.chains.states
-        log_weight = min(scouts.log_evidence - price - self.log_evidence, _MAX_LOG_WEIGHT)
+        log_weight = min(scouts.log_evidence + log_prior - self.log_evidence, _MAX_LOG_WEIGHT)
         return math.exp(log_weight), scouts.chains.states
 
     def _weigh(self, suspect: Suspect, share: float, count: int) -> _Missed | None:
