@@ -13,6 +13,7 @@ from lbmsolve.support.loading import LOADING
 ENGINES = {
     "gibbs": "gibbs.Gibbs",
     "focused": "focused.Focused",
+    "repair": "repair.engine.Repair",
     "survey": "survey.Survey",
     "block-gibbs": "block_gibbs.BlockGibbs",
     "gradient": "gradient.Gradient",
@@ -58,7 +59,7 @@ class Engine(Protocol):
 
 
 def load_engine(name: str) -> type[Engine]:
-    module, _, class_name = ENGINES[name].partition(".")
+    module, _, class_name = ENGINES[name].rpartition(".")
     with LOADING:
         engine: type[Engine] = getattr(import_module(f"lbmsolve.engines.{module}"), class_name)
     return engine

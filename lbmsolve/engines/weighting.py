@@ -15,7 +15,7 @@ from lbmsolve.engines.random_bits import Word, below, fresh_state, next_state
 from lbmsolve.engines.weights import NO_COST_YET, guide_weights
 from lbmsolve.logic.indexed import Indexed
 from lbmsolve.support.arrays import Array, Bools
-from lbmsolve.support.compile import inlined, kernel
+from lbmsolve.support.compile import borrowing_kernel, inlined, kernel
 
 HARD, SOFT = 0, 1
 # The mean soft clause's confidence. Confidences are whole numbers, so gains never drift.
@@ -57,6 +57,8 @@ class Tuning(NamedTuple):
     soft_step: float
     soft_growth: float
     noise: float  # the chance that a focused flip is random
+    impatient: bool = False  # whether soft confidence also grows while hard clauses are violated
+    slips: float = 0.0
 
 
 class _State(NamedTuple):
@@ -278,7 +280,8 @@ def _best_candidate(state: _State, sample: int, random: Word) -> tuple[Word, flo
 def _raise_confidence(indexed: Indexed, state: _State, base: Array, tuning: Tuning) -> None:
     totals = state.totals[0]
     kind = HARD if totals["violated"][HARD] else SOFT
-    if kind == SOFT and len(base) == 0:
+    is_no_better = totals["cost"] >= totals["best_cost"]
+    if (kind == SOFT or (tuning.impatient and is_no_better)) and len(base) == 0:
         grown = (totals["soft_confidence"] + tuning.soft_step) * tuning.soft_growth
         totals["soft_confidence"] = min(grown, 1e9)
     for index in range(totals["violated"][kind]):
@@ -310,7 +313,7 @@ def _focused_choice(indexed: Indexed, state: _State, noise: float, random: Word)
     return best
 
 
-@kernel
+@borrowing_kernel
 def _search(
     indexed: Indexed, state: _State, base: Array, tuning: Tuning, steps: int, random: Word
 ) -> None:
@@ -321,7 +324,8 @@ def _search(
         if step == steps or totals["best_cost"] == 0:
             return
         random = next_state(random) ^ (random >> Word(29))
-        variable, gain = _best_candidate(state, tuning.sample, random)
+        sample = 1 if (random & Word(1023)) < 1024 * tuning.slips else tuning.sample
+        variable, gain = _best_candidate(state, sample, random)
         if gain == 0:
             _raise_confidence(indexed, state, base, tuning)
             variable = _focused_choice(indexed, state, tuning.noise, random)

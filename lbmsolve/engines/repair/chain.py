@@ -1,0 +1,151 @@
+"""The assignment that the moves change, and what it costs.
+
+Each soft clause has a wish: a literal that is true just when the clause is. A unit clause is its
+own wish, and a longer one gets a new variable. The cost is the stakes of the false wishes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lbmsolve.engines.random_bits import below, fresh_state, next_state
+from lbmsolve.engines.repair.trail import Int, places_of
+from lbmsolve.engines.weights import guide_weights, narrow_weights
+from lbmsolve.logic.clauses import Clauses, literal_truth
+from lbmsolve.logic.indexed import codes_of, index_clauses
+from lbmsolve.support.arrays import Array, Bools
+from lbmsolve.support.compile import inlined
+
+MOST_FOLLOW_UPS = 32
+
+_TOTALS = np.dtype(
+    [("violated", np.int64), ("logged", np.int64), ("random", np.uint64)]
+    + [(name, np.float64) for name in ("cost", "best_cost")]
+)
+# How far a move has come: the literals it has flipped, those of them whose clauses are known to
+# hold, and the cost it has added.
+_PROGRESS = np.dtype([("flipped", np.int32), ("mended", np.int32), ("loss", np.float64)])
+
+
+class Tables(NamedTuple):
+    """What never changes. All but `wishes` go by code."""
+
+    stakes: Array
+    wishes: Array  # heaviest first
+    holders: Array  # the places of the given clauses of three literals or more
+    holder_starts: Array
+    occurrences: Array
+
+
+class Wishes:
+    def __init__(self, clauses: Clauses) -> None:
+        self.variable_count = count = clauses.variable_count
+        soft = clauses.select(~clauses.hard)
+        self._longer = longer = soft.select(soft.lengths > 1)
+        names = np.arange(count + 1, count + 1 + len(longer), dtype=np.int32)
+        demands = np.insert(longer.literals, longer.starts[1:], -names)
+        grants = np.stack([-longer.literals, np.repeat(names, longer.lengths)], axis=1)
+        self.hard = hard = (
+            clauses.select(clauses.hard)
+            + Clauses.from_flat(demands, longer.starts + np.arange(len(longer) + 1))
+            + Clauses.from_matrix(grants)
+        )
+        literals = soft.literals[soft.starts[:-1]]
+        literals[soft.lengths > 1] = names
+        weights = guide_weights(narrow_weights(clauses))[~clauses.hard]
+        code_count = 2 * hard.variable_count
+        both = np.bincount(codes_of(literals), weights, code_count).reshape(-1, 2)
+        stakes = (both - both.min(axis=1, keepdims=True)).ravel().astype(np.float64)
+        wishes = np.flatnonzero(stakes)
+        stored = hard.select(hard.lengths > 2)
+        indexed = index_clauses(stored)
+        self.tables = Tables(
+            stakes=stakes,
+            wishes=wishes[np.argsort(-stakes[wishes], kind="stable")].astype(np.uint32),
+            holders=places_of(stored).astype(np.uint32)[indexed.holders],
+            holder_starts=indexed.holder_starts,
+            occurrences=np.bincount(codes_of(hard.literals), None, code_count).astype(np.float32),
+        )
+
+    def truth_by_code(self, values: Bools) -> Array:
+        full = np.concatenate([values, self._longer.fold(np.logical_or, literal_truth(values))])
+        return np.stack([full, ~full], axis=1).ravel().astype(np.int8)
+
+    def values(self, held: Array) -> Bools:
+        return held[: 2 * self.variable_count : 2].astype(bool)
+
+    def cost(self, held: Array) -> float:
+        wishes = self.tables.wishes
+        return float(self.tables.stakes[wishes[held[wishes] == 0]].sum())
+
+
+class Chain(NamedTuple):
+    held: Array  # by code: 1 for the literals of the assignment
+    best: Array  # likewise, for the best since `move_to`
+    violated: Array  # the false wishes
+    place: Array  # by variable: its wish's index in `violated`
+    log: Array  # the literals flipped since it was last emptied
+    blocked: Array  # by variable: the last wish whose failed move met it, or -1
+    totals: Array
+    # The rest is scratch for one move.
+    assumed: Array
+    flips: Array
+    progress: Array  # by level, as it stood when the next was opened
+    follow_ups: Array
+
+
+def new_chain(variable_count: int, rng: np.random.Generator) -> Chain:
+    def room(size: int) -> Array:
+        return np.empty(size, np.uint32)
+
+    totals = np.zeros(1, _TOTALS)
+    totals["random"] = fresh_state(rng)
+    return Chain(
+        held=np.zeros(2 * variable_count, np.int8),
+        best=np.zeros(2 * variable_count, np.int8),
+        violated=room(variable_count),
+        place=room(variable_count),
+        log=room(4 * variable_count),
+        blocked=np.full(variable_count, -1, np.int32),
+        totals=totals,
+        assumed=room(variable_count + 2),
+        flips=room(variable_count),
+        progress=np.zeros(2 * variable_count + 4, _PROGRESS),
+        follow_ups=room(MOST_FOLLOW_UPS),
+    )
+
+
+def move_to(chain: Chain, tables: Tables, held: Array) -> None:
+    chain.held[:] = chain.best[:] = held
+    violated = tables.wishes[chain.held[tables.wishes] == 0]
+    chain.violated[: len(violated)], chain.place[violated >> 1] = violated, np.arange(len(violated))
+    chain.totals["violated"] = len(violated)
+    chain.totals["cost"] = chain.totals["best_cost"] = tables.stakes[violated].sum()
+
+
+@inlined
+def flip_to(chain: Chain, tables: Tables, code: int) -> None:
+    """Make a false literal true."""
+    totals = chain.totals[0]
+    chain.held[code], chain.held[code ^ 1] = 1, 0
+    totals["cost"] += tables.stakes[code ^ 1] - tables.stakes[code]
+    if tables.stakes[code] > 0:
+        totals["violated"] -= 1
+        gap, last = chain.place[code >> 1], chain.violated[totals["violated"]]
+        chain.violated[gap], chain.place[last >> 1] = last, gap
+    elif tables.stakes[code ^ 1] > 0:
+        chain.violated[totals["violated"]], chain.place[code >> 1] = code ^ 1, totals["violated"]
+        totals["violated"] += 1
+
+
+@inlined
+def draw(chain: Chain, bound: int) -> int:
+    totals = chain.totals[0]
+    totals["random"] = next_state(totals["random"])
+    return int(Int(below(totals["random"], bound)))
+
+
+@inlined
+def uniform(chain: Chain) -> float:
+    """Strictly between 0 and 1."""
+    return (draw(chain, 1 << 30) + 0.5) / (1 << 30)

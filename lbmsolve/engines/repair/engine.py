@@ -1,0 +1,152 @@
+"""The `repair` engine: short runs of the chain, mostly in the styles that have lately gained.
+
+Each run starts from the anchor, the best assignment of the present descent. A descent that has
+stalled is left for another, which starts from a shaken copy of the best assignment known.
+"""
+
+import numpy as np
+
+from lbmsolve.engines.protocol import Progress, Search
+from lbmsolve.engines.repair.chain import Wishes, move_to, new_chain
+from lbmsolve.engines.repair.metropolis import Style, run_chain
+from lbmsolve.engines.repair.move import Manner, attempt
+from lbmsolve.engines.repair.trail import new_trail
+from lbmsolve.rbm.machine import Machine
+from lbmsolve.support.arrays import Array, Bools
+
+_TIGHT = Manner(is_thorough=True, protect_from=0.0)
+_LOCAL = Manner(conflicts=10)
+STYLES = (
+    Style(_TIGHT._replace(protect_from=0.9, is_hopeful=False, conflicts=150)),
+    Style(_LOCAL, temperature=0.05),
+    Style(_TIGHT),
+    Style(Manner(is_thorough=True, is_hopeful=False, is_patient=True, retries=3)),
+    Style(_LOCAL, overdraft=1.0, follow_ups=20, follow_up_manner=Manner(conflicts=2)),
+    Style(
+        _TIGHT,
+        wish_flips=0.5,
+        overdraft=3.0,
+        follow_ups=10,
+        follow_up_manner=_TIGHT._replace(conflicts=10),
+    ),
+    Style(_TIGHT._replace(protected_share=0.8, is_hopeful=False), temperature=0.1),
+    Style(_LOCAL._replace(is_patient=True, retries=2), temperature=0.05, variable_flips=0.5),
+)
+_SHAKE = Style(Manner(is_thorough=True, is_hopeful=False), temperature=3.0, wish_flips=0.5)
+# In steps, each of which propagates one literal.
+_RUN, _PATIENCE = 400_000, 20_000_000
+
+
+class Repair:
+    def __init__(self, machine: Machine) -> None:
+        self._wishes = Wishes(machine.clauses)
+
+    def start(self, rng: np.random.Generator) -> Search:
+        return _Descents(self._wishes, rng)
+
+
+class _Schedule:
+    """Whichever style is due first goes, and falls behind by its steps over its recent success."""
+
+    def __init__(self) -> None:
+        self._due, self._success = np.zeros(len(STYLES)), np.full(len(STYLES), 0.5)
+        self._chosen = 0
+
+    def choose(self) -> Style:
+        self._chosen = int(self._due.argmin())
+        return STYLES[self._chosen]
+
+    def record(self, steps: int, gained: bool) -> None:
+        self._success[self._chosen] += 0.15 * (gained - self._success[self._chosen])
+        self._due[self._chosen] += steps / (0.02 + self._success[self._chosen])
+
+
+class _Descents:
+    def __init__(self, wishes: Wishes, rng: np.random.Generator) -> None:
+        self._wishes, self._tables, self._rng = wishes, wishes.tables, rng
+        self._trail = new_trail(wishes.hard)
+        self._chain = new_chain(wishes.hard.variable_count, rng)
+        self._schedule = _Schedule()
+        self._style: Style | None = None
+        self._best: Array | None = None
+        self._best_cost = self._anchor_cost = np.inf
+        self._from_hint = False
+        self._conflicts = 100
+        self._run_began = self._run_length = self._descent_began = self._gained_at = 0
+        self._patience = _PATIENCE + 100 * wishes.hard.variable_count
+        values = rng.random(wishes.variable_count) < 0.5
+        move_to(self._chain, self._tables, wishes.truth_by_code(values))
+
+    @property
+    def _steps(self) -> int:
+        return int(self._trail.counts["work"][0])
+
+    def hint(self, values: Bools) -> None:
+        held = self._wishes.truth_by_code(values)
+        if (cost := self._wishes.cost(held)) < self._best_cost:
+            self._best, self._best_cost, self._from_hint = held, cost, True
+            self._anchor_at(held)
+
+    def _anchor_at(self, held: Array) -> None:
+        move_to(self._chain, self._tables, held)
+        self._anchor_cost, self._gained_at = self._chain.totals["cost"][0], self._steps
+
+    def advance(self, steps: int, steps_left: float) -> Progress:
+        began = self._steps
+        if self._trail.counts["is_refuted"][0]:
+            return Progress(steps, None)
+        if self._best is not None:
+            self._run(steps)
+        elif not self._find_any(steps):
+            return Progress(max(1, self._steps - began), None)
+        improved, cost = None, self._chain.totals["best_cost"][0]
+        if cost < self._best_cost:
+            self._best, self._best_cost = self._chain.best.copy(), cost
+            improved = self._wishes.values(self._best)
+        return Progress(max(1, self._steps - began), improved, self._from_hint)
+
+    def _find_any(self, steps: int) -> bool:
+        end = self._steps + steps
+        while self._steps < end and not self._trail.counts["is_refuted"][0]:
+            manner = Manner(self._conflicts, is_thorough=True, is_hopeful=self._steps == 0)
+            if attempt(self._trail, self._chain, self._tables, manner, 0, np.inf):
+                self._anchor_at(self._chain.held)
+                return True
+            self._conflicts = min(self._conflicts + 10, 1000)
+        return False
+
+    def _run(self, steps: int) -> None:
+        if self._style is None:
+            self._style, self._run_began = self._schedule.choose(), self._steps
+            stalled = self._steps - self._gained_at
+            self._run_length = _RUN + stalled // 20
+        left = self._run_began + self._run_length - self._steps
+        style = self._style
+        if style is not _SHAKE:
+            style = style._replace(temperature=style.temperature * 2 * left / self._run_length)
+        run_chain(self._trail, self._chain, self._tables, style, min(steps, left))
+        if self._steps >= self._run_began + self._run_length:
+            self._end_run()
+
+    def _end_run(self) -> None:
+        chain, totals = self._chain, self._chain.totals[0]
+        style, self._style = self._style, None
+        if style is _SHAKE and totals["best_cost"] >= self._best_cost:
+            self._anchor_at(chain.held)
+            self._descent_began = self._steps
+            return
+        gained = totals["best_cost"] < self._anchor_cost
+        self._schedule.record(self._steps - self._run_began, gained)
+        if totals["cost"] > totals["best_cost"]:
+            move_to(chain, self._tables, chain.best)
+        if gained:
+            self._anchor_cost, self._gained_at = totals["best_cost"], self._steps
+        elif self._steps - self._gained_at > max(
+            self._patience, (self._gained_at - self._descent_began) // 2
+        ):
+            assert self._best is not None
+            if self._anchor_cost > self._best_cost:
+                self._anchor_at(self._best)
+            self._style, self._run_began = _SHAKE, self._steps
+            self._run_length = int(_RUN * 10 ** self._rng.uniform(-1, 1))
+            self._patience = self._patience * 9 // 8

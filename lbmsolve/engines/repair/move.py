@@ -1,0 +1,226 @@
+"""One move: force a literal, and change as little else as the hard clauses allow.
+
+It is a short conflict-driven search in which a variable that nothing forces keeps the value that
+the chain holds. So the search need not assign every variable. It may stop once each clause that
+lost a literal to a flip holds again, and a move then costs only as much as it disturbs.
+
+The first decisions are assumptions: the forced literals, then wishes to protect. A wish that the
+earlier ones rule out is passed over. If the flips lose more than the move is allowed, the wishes
+that they broke are protected too, and the search goes on from there.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lbmsolve.engines.repair.chain import Chain, Tables, draw, flip_to, uniform
+from lbmsolve.engines.repair.learning import forget, is_crowded, learn
+from lbmsolve.engines.repair.trail import (
+    BODY,
+    DECIDED,
+    FALSE,
+    NO_CONFLICT,
+    OPEN,
+    SIZE,
+    Int,
+    Trail,
+    assign,
+    backtrack,
+    open_level,
+    propagate,
+)
+from lbmsolve.support.compile import borrowing_kernel, inlined
+
+_NONE = -1
+_MOST_WORK = 10_000_000
+
+
+class Manner(NamedTuple):
+    conflicts: int = 100
+    # Decide every variable, which lets the far ones pull a long chain of changes to a close.
+    is_thorough: bool = False
+    # Protect from the start the wishes of at least this many times the forced literal's stake,
+    # each with the chance `protected_share`.
+    protect_from: float = np.inf
+    protected_share: float = 1.0
+    # Decide a wish to be true even if the chain holds it false.
+    is_hopeful: bool = True
+    # Judge the loss only at the end, when the gains are known too.
+    is_patient: bool = False
+    retries: int = 20
+
+
+@inlined
+def _protect_at_once(chain: Chain, tables: Tables, manner: Manner, forced: int) -> int:
+    """Assume held wishes, roughly the heaviest first. Returns the number of assumptions."""
+    assumed, stakes, count = chain.assumed, tables.stakes, forced
+    for wish in tables.wishes:
+        if stakes[wish] < manner.protect_from * stakes[assumed[0]]:
+            break
+        if chain.held[wish] and uniform(chain) < manner.protected_share:
+            assumed[count] = wish
+            count += 1
+    for index in range(forced, count):
+        other = index + draw(chain, count - index)
+        if stakes[assumed[other]] * (1 + uniform(chain)) >= stakes[assumed[index]]:
+            assumed[index], assumed[other] = assumed[other], assumed[index]
+    return count
+
+
+@inlined
+def _protect_broken(chain: Chain, tables: Tables, before: int, flipped: int) -> int:
+    """Assume the wishes that free decisions broke, the heaviest of them first."""
+    assumed, count = chain.assumed, before
+    for index in range(chain.progress[before]["flipped"], flipped):
+        wish = Int(chain.flips[index]) ^ 1
+        if tables.stakes[wish] > 0:
+            hole = count
+            while (
+                hole > max(before, count - 50)
+                and tables.stakes[assumed[hole - 1]] < tables.stakes[wish]
+            ):
+                assumed[hole] = assumed[hole - 1]
+                hole -= 1
+            assumed[hole] = wish
+            count += 1
+    return count
+
+
+@inlined
+def _next_in_queue(trail: Trail, lowest_rank: int) -> int:
+    counts = trail.counts[0]
+    variable: int = counts["cursor"]
+    while trail.variables[variable]["rank"] >= lowest_rank:
+        counts["cursor"] = variable
+        if trail.truth[2 * variable] == OPEN:
+            return variable
+        variable = Int(trail.variables[variable]["behind"])
+        if variable < 0:
+            break
+    return _NONE
+
+
+@inlined
+def _mending_literal(trail: Trail, chain: Chain, tables: Tables, false: int) -> int:
+    """A literal to flip in a clause that `false` left violated: cheap, and in few clauses."""
+    for holder in range(Int(tables.holder_starts[false]), Int(tables.holder_starts[false + 1])):
+        first = Int(tables.holders[holder]) + BODY
+        entry, end = first, first + Int(trail.store[first - BODY + SIZE])
+        while entry < end and trail.truth[trail.store[entry]] + chain.held[trail.store[entry]] <= 0:
+            entry += 1
+        trail.counts[0]["work"] += 1 + ((entry - first) >> 3)
+        if entry < end:
+            continue
+        chosen, least = _NONE, (np.inf, np.inf)
+        for entry in range(first, end):
+            code = Int(trail.store[entry])
+            if trail.truth[code] == OPEN:
+                noise = uniform(chain)
+                loss = (tables.stakes[code ^ 1] - tables.stakes[code]) * (1 + 0.3 * noise)
+                price = loss, tables.occurrences[code ^ 1] * (1 + noise)
+                if price < least:
+                    chosen, least = code, price
+        return chosen
+    return _NONE
+
+
+@inlined
+def _search(
+    trail: Trail, chain: Chain, tables: Tables, manner: Manner, forced: int, allowance: float
+) -> tuple[bool, int]:
+    """Whether it found flips that keep the hard clauses and the allowance, and how many it made."""
+    counts, stakes = trail.counts[0], tables.stakes
+    assumptions = forced
+    if manner.protect_from < np.inf:
+        assumptions = _protect_at_once(chain, tables, manner, forced)
+    lowest_rank = -len(trail.variables) if manner.is_thorough else counts["top_rank"] + 1
+    conflicts, retries = manner.conflicts, manner.retries
+    most_work = counts["work"] + _MOST_WORK + 20 * len(trail.variables)
+    # A feasible chain already holds what level 0 does.
+    level, seen = 0, counts["assigned"] if forced else 0
+    flipped, mended, loss = 0, 0, 0.0
+    while counts["work"] < most_work:
+        if counts["level"] < level:
+            level, then = counts["level"], chain.progress[counts["level"]]
+            flipped, mended, loss = Int(then["flipped"]), Int(then["mended"]), then["loss"]
+            seen = Int(trail.level_starts[level])
+        conflict = propagate(trail)
+        if conflict != NO_CONFLICT:
+            counts["is_refuted"] = level == 0
+            if level == 0 or conflicts == 0 or is_crowded(trail):
+                break
+            learn(trail, conflict)
+            conflicts -= 1
+            continue
+        for index in range(seen, counts["assigned"]):
+            code = Int(trail.codes[index])
+            if not chain.held[code]:
+                chain.flips[flipped] = code
+                flipped, loss = flipped + 1, loss + stakes[code ^ 1] - stakes[code]
+        seen, code = counts["assigned"], _NONE
+        if level < forced:
+            code = Int(chain.assumed[level])
+            if trail.truth[code] == FALSE:
+                break
+        elif loss <= allowance or manner.is_patient:
+            if level < assumptions:
+                code = Int(chain.assumed[level])
+            else:
+                variable = _next_in_queue(trail, lowest_rank)
+                if variable != _NONE:
+                    code = 2 * variable + Int(chain.held[2 * variable + 1])
+                    code ^= manner.is_hopeful and stakes[code ^ 1] > 0
+                while code == _NONE and mended < flipped:
+                    code = _mending_literal(trail, chain, tables, Int(chain.flips[mended]) ^ 1)
+                    mended += code == _NONE
+        if code != _NONE:
+            now = chain.progress[level]
+            now["flipped"], now["mended"], now["loss"] = flipped, mended, loss
+            open_level(trail)
+            level += 1
+            if trail.truth[code] == OPEN:
+                assign(trail, code, DECIDED)
+            continue
+        if loss <= allowance:
+            return True, flipped
+        if level <= assumptions or retries == 0:
+            break
+        backtrack(trail, assumptions)
+        before, retries = assumptions, retries - 1
+        assumptions = _protect_broken(chain, tables, before, flipped)
+        if assumptions == before:
+            break
+    return False, flipped
+
+
+@borrowing_kernel
+def attempt(
+    trail: Trail, chain: Chain, tables: Tables, manner: Manner, forced: int, allowance: float
+) -> bool:
+    """Try to make true the first `forced` literals of `chain.assumed`.
+
+    With none forced, it looks for any feasible assignment, in a manner that must be thorough,
+    and leaves the chain where the search got to.
+    """
+    counts, totals = trail.counts[0], chain.totals[0]
+    found, flipped = _search(trail, chain, tables, manner, forced, allowance)
+    if found or not forced:
+        for index in range(flipped):
+            flip_to(chain, tables, Int(chain.flips[index]))
+            if totals["logged"] < len(chain.log):
+                chain.log[totals["logged"]] = chain.flips[index]
+                totals["logged"] += 1
+    elif counts["level"] > 0:
+        for index in range(Int(trail.level_starts[0]), counts["assigned"]):
+            chain.blocked[trail.codes[index] >> 1] = chain.assumed[forced - 1]
+    # Only at level 0 can a search have stopped short of propagating.
+    is_propagated = counts["level"] > 0 or counts["propagated"] == counts["assigned"]
+    backtrack(trail, 0)
+    if is_crowded(trail) and is_propagated and not counts["is_refuted"]:
+        forget(trail)
+    if found and totals["cost"] < totals["best_cost"]:
+        totals["best_cost"] = totals["cost"]
+        for entry in range(len(chain.held)):
+            chain.best[entry] = chain.held[entry]
+        counts["work"] += len(chain.held) >> 8
+    return found
