@@ -12,20 +12,25 @@ from lbmsolve.engines.protocol import Progress, Search
 from lbmsolve.engines.walk import Walk
 from lbmsolve.engines.weighting import Tuning, Weighting
 from lbmsolve.engines.weights import NO_COST_YET, narrow_weights
-from lbmsolve.logic.clauses import literal_truth
+from lbmsolve.logic.clauses import Clauses, literal_truth
 from lbmsolve.logic.indexed import index_clauses
 from lbmsolve.logic.propagate import propagate
+from lbmsolve.logic.reduce import reduce_hard
 from lbmsolve.rbm.machine import Machine
 from lbmsolve.support.arrays import Array, Bools
 
 TUNINGS = (
-    Tuning(sample=50, hard_step=1.0, soft_step=0.1, soft_growth=1.001, noise=0.05),
-    Tuning(sample=15, hard_step=0.1, soft_step=0.01, soft_growth=1.001, noise=0.15),
+    Tuning(sample=50, hard_step=5.0, soft_step=0.1, soft_growth=1.001, noise=0.3),
+    Tuning(10, hard_step=1.0, soft_step=0.003, soft_growth=1.0, noise=0.5, is_impatient=True),
+    Tuning(sample=10, hard_step=0.3, soft_step=0.1, soft_growth=1.0, noise=0.3),
+    Tuning(sample=50, hard_step=1.0, soft_step=1.0, soft_growth=1.001, noise=0.3),
     Tuning(sample=50, hard_step=3.0, soft_step=0.01, soft_growth=1.0, noise=0.02),
-    Tuning(sample=50, hard_step=0.1, soft_step=1.0, soft_growth=1.001, noise=0.05),
-    Tuning(sample=50, hard_step=0.1, soft_step=0.001, soft_growth=1.0, noise=0.1),
+    Tuning(10, hard_step=1.0, soft_step=0.3, soft_growth=1.001, noise=0.1, is_impatient=True),
 )
-_FIRST_PATIENCE = 20_000
+# Steps without gain before a try is left, for each variable and at most. The confidences that a
+# try has learned are most of its worth.
+_PATIENCE, _MOST_PATIENCE = 100, 2_000_000
+_HARD_ONLY_SHARE = 0.7
 
 
 class Focused:
@@ -55,12 +60,14 @@ class _Tries:
         self._engine, self._rng = engine, rng
         self._tunings = cycle(TUNINGS)
         count = engine.clauses.variable_count
-        self._patience = min(_FIRST_PATIENCE, 20 * count) + 4 * count
+        self._patience = min(_MOST_PATIENCE, _PATIENCE * count) + 4 * count
         self._best_cost = NO_COST_YET
         self._try: Weighting | None = None
         self._hint: Bools | None = None
         self._hint_cost = NO_COST_YET
         self._from_hint = False
+        self._steps = 0
+        self._hard_only: _HardOnly | None = None
         self.violated_count = 0
 
     def hint(self, values: Bools) -> None:
@@ -70,19 +77,38 @@ class _Tries:
         )
 
     def _next_try(self) -> Weighting:
-        engine = self._engine
         # Mostly from the best assignment known, and now and then afresh.
         self._from_hint = self._hint is not None and (
             not self._from_hint or self._rng.random() < 0.6
         )
         if self._hint is not None and self._from_hint:
-            value = self._hint.astype(np.uint8)
-        else:
-            value = engine.first_assignment(self._rng)
+            return self._try_from(self._hint.astype(np.uint8))
+        return self._try_from(self._engine.first_assignment(self._rng))
+
+    def _try_from(self, value: Array) -> Weighting:
+        engine = self._engine
         hard, tuning = engine.clauses.hard, next(self._tunings)
         return Weighting(engine.indexed, hard, engine.weights, value, tuning, self._rng)
 
     def advance(self, steps: int, steps_left: float) -> Progress:
+        self._steps += steps
+        if self._seeks_feasibility():
+            self._hard_only = self._hard_only or _HardOnly(self._engine.clauses, self._rng)
+            if self._hard_only.steps < _HARD_ONLY_SHARE * self._steps:
+                return self._advance_hard_only(self._hard_only, steps)
+        return self._advance_try(steps, steps_left)
+
+    def _seeks_feasibility(self) -> bool:
+        is_infeasible = self._hint is None and self._best_cost == NO_COST_YET
+        return is_infeasible and self._steps > self._patience and bool(self._engine.weights.any())
+
+    def _advance_hard_only(self, search: "_HardOnly", steps: int) -> Progress:
+        if (values := search.advance(steps)) is None:
+            return Progress(steps, None)
+        self._try, self._hard_only = self._try_from(values.astype(np.uint8)), None
+        return self._advance_try(1, np.inf)
+
+    def _advance_try(self, steps: int, steps_left: float) -> Progress:
         self._try = current = self._try or self._next_try()
         steps, improved, *_ = current.advance(steps, steps_left)
         self.violated_count = current.violated_count
@@ -91,7 +117,24 @@ class _Tries:
         self._best_cost = min(self._best_cost, current.best_cost)
         is_behind = self._hint_cost < current.best_cost
         if current.steps_without_gain > self._patience:
-            self._try, self._patience = None, self._patience * 5 // 4
+            self._try, self._patience = None, self._patience * 9 // 8
         elif is_behind and current.steps_without_gain > self._patience // 4:
             self._try = None
         return Progress(steps, improved, self._from_hint)
+
+
+class _HardOnly:
+    """A search for any feasible assignment. With no soft clauses, far more variables can go."""
+
+    def __init__(self, clauses: Clauses, rng: np.random.Generator) -> None:
+        self._reduced = reduced = reduce_hard(clauses)
+        is_left = reduced is not None and len(reduced.clauses) > 0
+        self._search = Focused(Machine(reduced.clauses)).start(rng) if reduced and is_left else None
+        self.steps = 0
+
+    def advance(self, steps: int) -> Bools | None:
+        self.steps += steps
+        if self._reduced is None:
+            return None
+        values = self._search.advance(steps, np.inf).improved if self._search else np.zeros(0, bool)
+        return None if values is None else self._reduced.restore(values)

@@ -21,6 +21,8 @@ HARD, SOFT = 0, 1
 # The mean soft clause's confidence. Confidences are whole numbers, so gains never drift.
 _UNIT = 2.0**16
 _ONE = Word(1)
+# One greedy flip in 32 takes any variable that gains.
+_SLIP_MASK = Word(31)
 
 _CLAUSE = np.dtype(
     [
@@ -57,8 +59,8 @@ class Tuning(NamedTuple):
     soft_step: float
     soft_growth: float
     noise: float  # the chance that a focused flip is random
-    impatient: bool = False  # whether soft confidence also grows while hard clauses are violated
-    slips: float = 0.0
+    # Whether soft confidence also grows while hard clauses are violated.
+    is_impatient: bool = False
 
 
 class _State(NamedTuple):
@@ -281,7 +283,7 @@ def _raise_confidence(indexed: Indexed, state: _State, base: Array, tuning: Tuni
     totals = state.totals[0]
     kind = HARD if totals["violated"][HARD] else SOFT
     is_no_better = totals["cost"] >= totals["best_cost"]
-    if (kind == SOFT or (tuning.impatient and is_no_better)) and len(base) == 0:
+    if (kind == SOFT or (tuning.is_impatient and is_no_better)) and len(base) == 0:
         grown = (totals["soft_confidence"] + tuning.soft_step) * tuning.soft_growth
         totals["soft_confidence"] = min(grown, 1e9)
     for index in range(totals["violated"][kind]):
@@ -324,7 +326,7 @@ def _search(
         if step == steps or totals["best_cost"] == 0:
             return
         random = next_state(random) ^ (random >> Word(29))
-        sample = 1 if (random & Word(1023)) < 1024 * tuning.slips else tuning.sample
+        sample = 1 if random & _SLIP_MASK == 0 else tuning.sample
         variable, gain = _best_candidate(state, sample, random)
         if gain == 0:
             _raise_confidence(indexed, state, base, tuning)

@@ -44,7 +44,6 @@ class Bounds:
         self.lower = self._always_paid = clauses.soft_total - self.soft.soft_total
         self.upper = clauses.soft_total + 1
         self.best: Bools | None = None
-        self._best_is_hinted = False
 
     @property
     def have_met(self) -> bool:
@@ -62,16 +61,15 @@ class Bounds:
         """For an assignment that satisfies the hard clauses."""
         return self._always_paid + (self.soft.cost(model) or 0)
 
-    def offer(self, model: Bools, by: str, near_best: bool = False) -> None:
+    def offer(self, model: Bools, by: str) -> None:
         if (cost := self.cost(model)) < self.upper:
             self.upper, self.best = cost, model
-            self._best_is_hinted &= near_best
             full = np.zeros(self._full_count, bool)
             full[self._used] = model
-            self._send(Model(full, by, self._best_is_hinted))
+            self._send(Model(full, by))
 
     def take_hint(self) -> None:
         if (hint := self._hints.read()) is not None:
             cost = self._clauses.cost(hint[self._used])
             if cost is not None and cost < self.upper:
-                self.upper, self.best, self._best_is_hinted = cost, hint[self._used], True
+                self.upper, self.best = cost, hint[self._used]

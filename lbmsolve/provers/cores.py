@@ -25,19 +25,23 @@ class CoreSearch:
     def __init__(self, bounds: Bounds) -> None:
         self.bounds, self.oracle = bounds, Oracle(Glucose42(), bounds.hard, bounds.soft)
         self.solver, self.stakes = self.oracle.solver, self.oracle.stakes
+        self.solver.set_phases(list(self.stakes))
         # The wish "at most `bound` of this totalizer's inputs are true", by its literal.
         self.counters: dict[int, tuple[ITotalizer, int]] = {}
         # Counting a core's failures can wait until no more cores are found without it.
         self.uncounted: list[tuple[list[int], int]] = []
 
+    def settle_feasibility(self, conflicts: int) -> bool:
+        """False if it takes more conflicts to satisfy the hard clauses or refute them."""
+        if outcome := self.oracle.attempt([], conflicts):
+            self.bounds.offer(self.oracle.values(), NAME)
+        elif outcome is False:
+            self.bounds.refute(NAME)
+        return outcome is not None
+
     def run(self) -> Iterator[None]:
-        """Yields between SAT calls, until the bounds meet."""
+        """Given a feasible assignment, it yields between SAT calls until the bounds meet."""
         bounds, oracle = self.bounds, self.oracle
-        self.solver.set_phases(list(self.stakes))
-        if not (yield from oracle.decide([])):
-            bounds.refute(NAME)
-            return
-        bounds.offer(oracle.values(), NAME)
         self._harden()
         self._merge_exclusive_wishes()
         threshold = self._next_threshold(bounds.upper + 1)

@@ -13,8 +13,6 @@ class Model(NamedTuple):
 
     values: Bools
     by: str
-    # Whether the search for it started from one of the parent's hints.
-    from_hint: bool = False
 
 
 class LowerBound(NamedTuple):

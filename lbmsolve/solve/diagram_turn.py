@@ -13,16 +13,17 @@ from lbmsolve.logic.diagram import NAME, Diagram
 from lbmsolve.logic.factors import condition, hard_factors, soft_factors
 from lbmsolve.logic.knowledge import groups_of
 from lbmsolve.solve.board import Board
-from lbmsolve.solve.turns import PROVER_TURN, ProverTurn
+from lbmsolve.solve.prover_turns import PROVER_TURN
+from lbmsolve.solve.turns import Turn
 
 # Seconds that the prover has to itself.
 _HEAD_START = 0.2
 
 
-class ProverAndDiagram(ProverTurn):
+class ProverAndDiagram:
     """Splits the prover's time evenly with the diagram, until that is built or given up."""
 
-    def __init__(self, prover: ProverTurn, board: Board) -> None:
+    def __init__(self, prover: Turn, board: Board) -> None:
         self._prover, self._board = prover, board
         self._work: Iterator[None] | None = self._solve()
         self.spent = self._building = 0.0

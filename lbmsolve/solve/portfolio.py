@@ -1,5 +1,7 @@
 """Who gets how much of which core, judged from the clauses' structure and the progress made."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from lbmsolve.logic.clauses import Clauses
@@ -10,6 +12,8 @@ PROVER = "prover"
 _LITERALS_FOR_SURVEYS, _VARIABLES_FOR_SURVEYS_ALONE = 10_000, 2000
 # The prover's share for hard clauses that do not look random.
 _STRUCTURED = 0.85
+# And for soft clauses that are not glassy, before progress is taken into account.
+_PARTIAL = 0.5
 # A gap between the bounds of this many average clauses is one that cores may soon close.
 _NEAR = 4
 # For one core: each engine's name, or PROVER, and its share of the time. The first starts.
@@ -45,8 +49,19 @@ def prover_share_now(planned: float, board: Board) -> float:
     if board.deadline == np.inf:
         stalled = seconds > 1 + 5 * best.seconds
         return max(planned, 0.9 if stalled else 0.5)
-    is_near = (best.cost - board.lower_bound) * len(clauses) <= _NEAR * clauses.soft_total
-    return max(planned, 0.5) if is_near else planned
+    if planned < _PARTIAL:
+        is_near = (best.cost - board.lower_bound) * len(clauses) <= _NEAR * clauses.soft_total
+        return 0.5 if is_near else planned
+    # The longer the cost has stood, and the nearer the bound, the more a proof is worth trying.
+    idle = 1 - best.seconds / max(seconds, best.seconds, 1e-9)
+    nearness = 0.3 + 0.7 * board.lower_bound / max(best.cost, 1)
+    return min(0.9, planned * (0.25 + 1.6 * idle * nearness))
+
+
+def engine_share_now(planned: float, gains: Iterable[float], board: Board) -> float:
+    """More than was planned for an engine that has lately improved the best assignment."""
+    latest = board.best.seconds if board.best else 0.0
+    return planned + 0.3 * sum(min(1.0, seconds / (latest or 1)) ** 3 for seconds in gains)
 
 
 def _engine_shares(clauses: Clauses) -> Shares:
@@ -59,13 +74,15 @@ def _engine_shares(clauses: Clauses) -> Shares:
         worth_trying = len(clauses.literals) >= _LITERALS_FOR_SURVEYS
         return {"focused": 0.65, "survey": 0.35} if worth_trying else {"focused": 1.0}
     if clauses.hard.any():
-        return {"focused": 0.85, "gibbs": 0.15}
-    return {"gibbs": 1.0} if _is_glassy(clauses) else {"gibbs": 0.6, "focused": 0.4}
+        return {"repair": 0.55, "focused": 0.4, "gibbs": 0.05}
+    if _is_glassy(clauses):
+        return {"gibbs": 1.0}
+    return {"gibbs": 0.5, "focused": 0.35, "repair": 0.15}
 
 
 def _prover_share(clauses: Clauses) -> float:
     if not clauses.hard.all():
-        return 0.03 if _is_glassy(clauses) else 0.5
+        return 0.03 if _is_glassy(clauses) else _PARTIAL
     if not _looks_random(clauses):
         return _STRUCTURED
     # Resolution proofs of random formulas grow exponentially: past a few hundred variables

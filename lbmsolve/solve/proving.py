@@ -1,43 +1,37 @@
 """Starting the right provers for a task."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 
-from lbmsolve.provers.bounds import Hints
-from lbmsolve.provers.process import ProverProcess
 from lbmsolve.solve.board import Board
 from lbmsolve.solve.portfolio import PROVER, Shares
-from lbmsolve.solve.turns import ProverTurn
+from lbmsolve.solve.prover_turns import OptimiserTurn, ProverTurn
+from lbmsolve.solve.turns import Turn
+from lbmsolve.solve.workshop import Workshop
 from lbmsolve.support.files import FilePath, require_writable
 
 
 @contextmanager
 def running_provers(
-    board: Board, plan: list[Shares], proof: FilePath | None
-) -> Iterator[list[ProverTurn]]:
+    board: Board, workshop: Workshop, plan: list[Shares], proof: FilePath | None
+) -> Iterator[list[Turn]]:
     """The provers for the plan's first cores. With a proof to write, there is only one."""
     if PROVER not in plan[0]:
         yield []
         return
-    clauses, hints = board.task.clauses, None
     if proof is not None:
         require_writable(proof)
-    if clauses.soft_total:
-        from lbmsolve.provers.optimise import optimise
-
-        hints = Hints(clauses.variable_count)
-        jobs = [partial(optimise, clauses, hints)]
-    else:
+    with ExitStack() as stack:
+        if board.task.clauses.soft_total:
+            yield [stack.enter_context(closing(OptimiserTurn(board, workshop)))]
+            return
         from lbmsolve.provers.cdcl import CADICAL, KISSAT, decide
 
         # Kissat is the faster, but PySAT gives no proofs for it.
         names = [KISSAT, CADICAL] if proof is None else [CADICAL]
-        jobs = [partial(decide, clauses, name, proof is not None) for name in names]
-    with ExitStack() as stack:
-        turns = []
-        for job in jobs[: sum(PROVER in shares for shares in plan)]:
-            process = ProverProcess(job)
-            stack.callback(process.close)
-            turns.append(ProverTurn(process, board, hints, proof))
+        turns: list[Turn] = []
+        for name in names[: sum(PROVER in shares for shares in plan)]:
+            job = partial(decide, board.task.clauses, name, proof is not None)
+            turns.append(stack.enter_context(closing(ProverTurn(job, board, proof))))
         yield turns

@@ -24,7 +24,7 @@ from lbmsolve.solve.result import Result, Snapshot, Status
 from lbmsolve.solve.settings import Settings
 from lbmsolve.solve.task import Task
 from lbmsolve.solve.tracing import TracingWorkshop, new_lows
-from lbmsolve.solve.turns import ProverTurn
+from lbmsolve.solve.turns import Turn
 from lbmsolve.solve.workers import Workers
 from lbmsolve.solve.workshop import Workshop
 from lbmsolve.support.loading import LOADING
@@ -120,7 +120,7 @@ class Run:
     def _search(self, board: Board, plan: list[Shares]) -> str:
         settings = self._settings
         workshop = self._workshop(board)
-        with running_provers(board, plan, settings.proof) as provers:
+        with running_provers(board, workshop, plan, settings.proof) as provers:
             provers[:1] = [self._assisted(first, board) for first in provers[:1]]
             workers = Workers(board, workshop, provers)
             try:
@@ -144,7 +144,7 @@ class Run:
         workshop.near_misses = self._near_misses
         return workshop
 
-    def _assisted(self, prover: ProverTurn, board: Board) -> ProverTurn:
+    def _assisted(self, prover: Turn, board: Board) -> Turn:
         problem, clauses = board.task.problem, board.task.clauses
         has_helpers = problem.names is not None and clauses.variable_count > len(problem.names)
         if not has_helpers or self._settings.proof is not None:

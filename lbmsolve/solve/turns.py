@@ -1,21 +1,16 @@
-"""The things that take turns on a core: an engine's search, and the prover."""
+"""What it is to take turns on a core, and how an engine's search does so."""
 
 import time
+from collections import deque
 from typing import Protocol
 
 from lbmsolve.engines.protocol import Search, TakesHints
-from lbmsolve.provers.bounds import Hints
-from lbmsolve.provers.messages import Failed, LowerBound, Model, ProofSteps, Refuted
-from lbmsolve.provers.process import ProverProcess
 from lbmsolve.solve.board import Board, Finding
-from lbmsolve.solve.proof import save_proof
 from lbmsolve.solve.workshop import Workshop
 from lbmsolve.support.arrays import Bools
-from lbmsolve.support.files import FilePath
 from lbmsolve.support.loading import LOADING
 
 _ENGINE_TURN = 0.01
-PROVER_TURN = 0.05
 _FIRST_SLICE = 2_000
 # Checking an assignment reads every clause, so improvements that come thick and fast are skipped.
 _SEARCH_PER_CHECK = 10
@@ -29,7 +24,7 @@ class Turn(Protocol):
         """Work for a moment, given this share of the core from now on. False when it is over."""
 
 
-class _News:
+class News:
     """The board's best assignments, each given once, and who had a hand in those given."""
 
     def __init__(self, board: Board) -> None:
@@ -50,12 +45,14 @@ class EngineTurn:
         self._name, self._core, self._workshop, self._board = name, core, workshop, board
         self._search: Search | None = None
         self._unchecked: tuple[Bools, tuple[str, ...], float] | None = None
-        self._news = _News(board)
+        self._news = News(board)
         self._next_check = 0.0
         self._slice = _FIRST_SLICE
         self._steps_a_second = 0.0
         self.spent = 0.0
         self.steps = 0
+        # The search seconds at which it improved on the best of all.
+        self.gains: deque[float] = deque(maxlen=8)
 
     def advance(self, steps: int, steps_left: float) -> bool:
         self._search = self._search or self._workshop.start(self._name, self._core)
@@ -96,40 +93,7 @@ class EngineTurn:
         """Hand in the assignment that is still held back."""
         if self._unchecked:
             unchecked, self._unchecked = self._unchecked, None
+            before = self._board.best
             self._workshop.offer(*unchecked)
-
-
-class ProverTurn:
-    def __init__(
-        self, process: ProverProcess, board: Board, hints: Hints | None, proof: FilePath | None
-    ) -> None:
-        self._process, self._board, self._hints, self._proof = process, board, hints, proof
-        self._news = _News(board)
-        self._was_paused = False
-        self.spent = 0.0
-
-    def take(self, share: float) -> bool:
-        board, began = self._board, time.monotonic()
-        if self._hints and (values := self._news.fresh()) is not None:
-            self._hints.write(values)
-        self._process.resume()
-        while (left := began + PROVER_TURN - time.monotonic()) > 0 and not board.closing.is_set():
-            message = self._process.receive(left)
-            seconds = board.search_seconds(less_loading=self._was_paused)
-            if isinstance(message, ProofSteps) and self._proof is not None:
-                message = save_proof(self._proof, message, self._process, board)
-            match message:
-                case Model(values, by, from_hint):
-                    board.offer(values, (by, *self._news.methods * from_hint), seconds)
-                case LowerBound(cost):
-                    board.prove_bound(cost)
-                case Refuted(by):
-                    board.refute(by, seconds)
-                case Failed(reason) if not board.closing.is_set():
-                    board.events.put(f"the prover stopped ({reason}); the search goes on")
-                    return False
-        if share < 1:
-            self._process.pause()
-            self._was_paused = True
-        self.spent += time.monotonic() - began
-        return True
+            if self._board.best is not before:
+                self.gains.append(unchecked[2])

@@ -9,8 +9,9 @@ from importlib import import_module
 
 from lbmsolve.provers.process import is_forking_a_prover
 from lbmsolve.solve.board import Board
-from lbmsolve.solve.portfolio import PROVER, Shares, prover_share_now
-from lbmsolve.solve.turns import PROVER_TURN, EngineTurn, ProverTurn, Turn
+from lbmsolve.solve.portfolio import PROVER, Shares, engine_share_now, prover_share_now
+from lbmsolve.solve.prover_turns import PROVER_TURN
+from lbmsolve.solve.turns import EngineTurn, Turn
 from lbmsolve.solve.workshop import Workshop
 from lbmsolve.support.cache import has_compiled_code
 from lbmsolve.support.loading import LOADING
@@ -30,7 +31,7 @@ def _wait_before_fork(threads: list[threading.Thread]) -> None:
 
 
 class Workers:
-    def __init__(self, board: Board, workshop: Workshop, provers: list[ProverTurn]) -> None:
+    def __init__(self, board: Board, workshop: Workshop, provers: list[Turn]) -> None:
         self._board, self._workshop, self._provers = board, workshop, provers
         self._threads: list[threading.Thread] = []
 
@@ -91,7 +92,11 @@ class Workers:
             if prover and prover in due:
                 now[prover] = prover_share_now(shares[PROVER], board) if len(due) > 1 else 1.0
             left = 1 - sum(now.values())
-            going = {engine: share for engine, share in engines.items() if engine in due and left}
+            going = {
+                engine: engine_share_now(share, engine.gains, board)
+                for engine, share in engines.items()
+                if engine in due and left
+            }
             now |= {engine: left * share / sum(going.values()) for engine, share in going.items()}
             turn = min(now, key=due.__getitem__)
             before = turn.spent
@@ -113,9 +118,7 @@ class Workers:
         jobs = [partial(self._share_core, core, {PROVER: 1.0}) for core in range(alone)]
         return [*jobs, partial(self._lockstep, turns[alone:], steps, *self._provers[alone:])]
 
-    def _lockstep(
-        self, turns: list[EngineTurn], steps: int, prover: ProverTurn | None = None
-    ) -> None:
+    def _lockstep(self, turns: list[EngineTurn], steps: int, prover: Turn | None = None) -> None:
         from concurrent.futures import ThreadPoolExecutor
 
         def advance(turn: EngineTurn) -> bool:

@@ -1,6 +1,7 @@
 """The machine and its engines, built once for a run by whichever thread needs them first."""
 
 import threading
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +11,10 @@ from lbmsolve.solve.board import Board
 from lbmsolve.support.arrays import Bools
 from lbmsolve.support.loading import LOADING
 
-_PROPAGATION = "unit propagation"
+if TYPE_CHECKING:
+    from lbmsolve.logic.simplify import Simplified
+
+_SIMPLIFICATION = "simplification"
 
 
 class Workshop:
@@ -18,6 +22,7 @@ class Workshop:
         self._board, self._seed, self._may_refute = board, seed, may_refute
         self._lock = threading.Lock()
         self._prepared = False
+        self.simplified: Simplified | None = None
         self._machine: Machine | None = None
         self._engines: dict[str, Engine] = {}
 
@@ -39,19 +44,26 @@ class Workshop:
 
         board = self._board
         simplified = simplify(board.task.clauses)
+        if simplified and simplified.clauses.soft_total and simplified.clauses.hard.any():
+            with LOADING:
+                from lbmsolve.logic.reduce import reduce
+
+            simplified = reduce(simplified, lambda: not board.closing.is_set())
         if simplified is None:
             if self._may_refute:
-                board.refute(_PROPAGATION, board.search_seconds())
+                board.refute(_SIMPLIFICATION, board.search_seconds())
             return
-        self._simplified = simplified
+        self.simplified = simplified
         board.prove_bound(simplified.unavoidable_cost)
         if len(simplified.clauses):
             self._machine = Machine(simplified.clauses)
         else:
-            board.offer(simplified.forced, (_PROPAGATION,), board.search_seconds())
+            board.offer(simplified.forced, (_SIMPLIFICATION,), board.search_seconds())
 
     def offer(self, values: Bools, methods: tuple[str, ...], seconds: float) -> None:
-        self._board.offer(self._simplified.restore(values), methods, seconds)
+        assert self.simplified is not None
+        self._board.offer(self.simplified.restore(values), methods, seconds)
 
     def for_engines(self, with_helpers: Bools) -> Bools:
-        return with_helpers[self._simplified.kept]
+        assert self.simplified is not None
+        return with_helpers[self.simplified.kept]

@@ -172,7 +172,9 @@ def watch_all(trail: Trail) -> None:
     place = FIRST_CLAUSE
     while place < counts["store_end"]:
         for side in range(2):
-            watch(trail, Int(store[place + BODY + side]), Int(store[place + BODY + 1 - side]), place)
+            watch(
+                trail, Int(store[place + BODY + side]), Int(store[place + BODY + 1 - side]), place
+            )
         place += BODY + Int(store[place + SIZE])
 
 

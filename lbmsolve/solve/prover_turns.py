@@ -1,0 +1,116 @@
+"""How a prover's process takes its turns, and what becomes of its messages."""
+
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from lbmsolve.provers.bounds import Hints
+from lbmsolve.provers.messages import Failed, LowerBound, Model, ProofSteps, Refuted, Send
+from lbmsolve.provers.process import ProverProcess
+from lbmsolve.solve.board import Board
+from lbmsolve.solve.proof import save_proof
+from lbmsolve.solve.turns import News
+from lbmsolve.solve.workshop import Workshop
+from lbmsolve.support.files import FilePath
+
+if TYPE_CHECKING:
+    from lbmsolve.logic.simplify import Simplified
+
+PROVER_TURN = 0.05
+# A prover starts again on simplified clauses if no more than this share of the variables is left.
+_WORTH_STARTING_AGAIN = 0.9
+
+
+class ProverTurn:
+    """The job works on the task's own clauses, or on `simplified` ones."""
+
+    def __init__(
+        self,
+        job: Callable[[Send], None],
+        board: Board,
+        proof: FilePath | None = None,
+        simplified: "Simplified | None" = None,
+    ) -> None:
+        self._process = ProverProcess(job)
+        self._board, self._proof, self._simplified = board, proof, simplified
+        self._was_paused = False
+        self.spent = 0.0
+
+    def take(self, share: float) -> bool:
+        board, simplified, began = self._board, self._simplified, time.monotonic()
+        self._process.resume()
+        while (left := began + PROVER_TURN - time.monotonic()) > 0 and not board.closing.is_set():
+            message = self._process.receive(left)
+            seconds = board.search_seconds(less_loading=self._was_paused)
+            if isinstance(message, ProofSteps) and self._proof is not None:
+                message = save_proof(self._proof, message, self._process, board)
+            match message:
+                case Model(values, by):
+                    board.offer(
+                        simplified.restore(values) if simplified else values, (by,), seconds
+                    )
+                case LowerBound(cost):
+                    board.prove_bound(cost + (simplified.unavoidable_cost if simplified else 0))
+                case Refuted(by):
+                    board.refute(by, seconds)
+                case Failed(reason) if not board.closing.is_set():
+                    board.events.put(f"the prover stopped ({reason}); the search goes on")
+                    return False
+        if share < 1:
+            self._process.pause()
+            self._was_paused = True
+        self.spent += time.monotonic() - began
+        return True
+
+    def close(self) -> None:
+        self._process.close()
+
+
+class OptimiserTurn:
+    """The MaxSAT prover, which is told of each best assignment.
+
+    It starts at once, so that an easy problem needs no compiled code, and again when the engines'
+    simplified clauses are ready.
+    """
+
+    def __init__(self, board: Board, workshop: Workshop) -> None:
+        self._board, self._workshop = board, workshop
+        self._lock = threading.Lock()
+        self._may_start_again = True
+        self._start(None)
+        self.spent = 0.0
+
+    def _start(self, simplified: "Simplified | None") -> None:
+        from lbmsolve.provers.optimise import optimise
+
+        clauses = simplified.clauses if simplified else self._board.task.clauses
+        self._simplified, self._news = simplified, News(self._board)
+        self._hints = Hints(clauses.variable_count)
+        self._pass_on_news()
+        job = partial(optimise, clauses, self._hints)
+        self._prover = ProverTurn(job, self._board, simplified=simplified)
+
+    def _pass_on_news(self) -> None:
+        if (values := self._news.fresh()) is not None:
+            self._hints.write(values[self._simplified.kept] if self._simplified else values)
+
+    def take(self, share: float) -> bool:
+        began = time.monotonic()
+        with self._lock:
+            if self._may_start_again and (simplified := self._workshop.simplified):
+                self._may_start_again = False
+                limit = _WORTH_STARTING_AGAIN * self._board.task.clauses.variable_count
+                if 0 < simplified.clauses.variable_count < limit:
+                    self._prover.close()
+                    self._start(simplified)
+        self._pass_on_news()
+        going_on = self._prover.take(share)
+        self.spent += time.monotonic() - began
+        return going_on
+
+    def close(self) -> None:
+        with self._lock:
+            self._may_start_again = False
+            self._prover.close()
