@@ -46,9 +46,10 @@ def test_sat_matches_brute_force_under_assumptions():
             assert all(naive.holds(clause, result.values) for clause in wanted)
 
 
-@pytest.mark.parametrize("head_start", [-1, 1])
-def test_the_provers_bounds_meet_at_rc2s_optimum(monkeypatch, head_start):
-    monkeypatch.setattr(optimise, "_HEAD_START", head_start / 1000)
+@pytest.mark.parametrize("glucose_gives_up", [False, True])
+def test_the_provers_bounds_meet_at_rc2s_optimum(monkeypatch, glucose_gives_up):
+    if glucose_gives_up:
+        monkeypatch.setattr(optimise.CoreSearch, "settle_feasibility", lambda *_: False)
     rng = random.Random(9)
     for _ in range(500):
         count, clauses, weights = naive.random_formula(rng, 16)

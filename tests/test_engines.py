@@ -13,7 +13,7 @@ from tests import naive
 
 pytestmark = pytest.mark.parametrize("engine", ENGINES)
 
-FORMULAS = {"gibbs": 2000, "focused": 2000}
+FORMULAS = {"gibbs": 2000, "focused": 2000, "repair": 1000}
 ENOUGH_STEPS = 2_000_000
 
 

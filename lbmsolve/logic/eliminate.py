@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lbmsolve.logic.clauses import Clauses
-from lbmsolve.logic.indexed import Indexed, index_clauses
+from lbmsolve.logic.indexed import Indexed, Int, index_clauses
 from lbmsolve.support.arrays import Array, Bools, starts_of
 from lbmsolve.support.compile import borrowing_kernel, inlined
 
@@ -22,7 +22,6 @@ _MOST_HOLDERS, _MOST_PAIRS, _LONGEST_RESOLVENT = 200, 400, 24
 # Literals that one step of a round may visit, which keeps it to a fraction of a second.
 _EFFORT = 20_000_000
 _GONE = -1
-Int = np.int64
 
 
 class Removed(NamedTuple):
@@ -105,7 +104,7 @@ def _holders(this: _Round, code: int) -> range:
 @inlined
 def _holder_count(this: _Round, variable: int) -> int:
     starts = this.indexed.holder_starts
-    return int(Int(starts[2 * variable + 2]) - Int(starts[2 * variable]))
+    return Int(starts[2 * variable + 2]) - Int(starts[2 * variable])
 
 
 @inlined

@@ -5,13 +5,17 @@ Here variables count from 0 and a literal is a code: 2v for v and 2v + 1 for its
 which spares numba its test for negative ones.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from lbmsolve.logic.clauses import Clauses
 from lbmsolve.support.arrays import Array
 from lbmsolve.support.compile import kernel
+
+# For arithmetic on what such arrays hold: numba turns unsigned and signed together into a float.
+Int = cast(Callable[[Any], int], np.int64)
 
 
 class Indexed(NamedTuple):

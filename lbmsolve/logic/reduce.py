@@ -6,11 +6,16 @@ from dataclasses import dataclass
 from lbmsolve.logic.clauses import Clauses
 from lbmsolve.logic.eliminate import Removed, eliminate
 from lbmsolve.logic.simplify import Simplified, simplify
-from lbmsolve.support.arrays import Bools
+from lbmsolve.support.arrays import Array, Bools
 
 
 @dataclass(frozen=True, eq=False)
-class _Reduced(Simplified):
+class Reduced:
+    """Its clauses are as tidy as `Simplified`'s. A model of the original is one of them too."""
+
+    clauses: Clauses
+    kept: Array
+    unavoidable_cost: int
     before: Simplified
     removed: Removed
     after: Simplified
@@ -21,16 +26,19 @@ class _Reduced(Simplified):
         return self.before.restore(restored)
 
 
-def reduce(before: Simplified, is_wanted: Callable[[], bool] = lambda: True) -> Simplified | None:
+Smaller = Simplified | Reduced
+
+
+def reduce(before: Simplified, is_wanted: Callable[[], bool] = lambda: True) -> Reduced | None:
     """None if it refutes the hard clauses. Costs are kept, but not the number of models."""
     fewer, removed = eliminate(before.clauses, is_wanted)
     if (after := simplify(fewer)) is None:
         return None
     kept, cost = before.kept[after.kept], before.unavoidable_cost + after.unavoidable_cost
-    return _Reduced(after.clauses, kept, before.forced, cost, before, removed, after)
+    return Reduced(after.clauses, kept, cost, before, removed, after)
 
 
-def reduce_hard(clauses: Clauses) -> Simplified | None:
+def reduce_hard(clauses: Clauses) -> Reduced | None:
     """The hard clauses alone, of which any variable may then go."""
     before = simplify(clauses.select(clauses.hard))
-    return before and reduce(before)
+    return reduce(before) if before else None

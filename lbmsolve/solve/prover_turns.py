@@ -16,7 +16,7 @@ from lbmsolve.solve.workshop import Workshop
 from lbmsolve.support.files import FilePath
 
 if TYPE_CHECKING:
-    from lbmsolve.logic.simplify import Simplified
+    from lbmsolve.logic.reduce import Smaller
 
 PROVER_TURN = 0.05
 # A prover starts again on simplified clauses if no more than this share of the variables is left.
@@ -31,7 +31,7 @@ class ProverTurn:
         job: Callable[[Send], None],
         board: Board,
         proof: FilePath | None = None,
-        simplified: "Simplified | None" = None,
+        simplified: "Smaller | None" = None,
     ) -> None:
         self._process = ProverProcess(job)
         self._board, self._proof, self._simplified = board, proof, simplified
@@ -82,7 +82,7 @@ class OptimiserTurn:
         self._start(None)
         self.spent = 0.0
 
-    def _start(self, simplified: "Simplified | None") -> None:
+    def _start(self, simplified: "Smaller | None") -> None:
         from lbmsolve.provers.optimise import optimise
 
         clauses = simplified.clauses if simplified else self._board.task.clauses

@@ -5,17 +5,22 @@ import numpy as np
 from lbmsolve.engines.protocol import ENGINES, load_engine
 from lbmsolve.engines.recombine import adopt_gains
 from lbmsolve.logic.clauses import Clauses
+from lbmsolve.logic.eliminate import eliminate
 from lbmsolve.logic.indexed import index_clauses
-from lbmsolve.logic.simplify import simplify
+from lbmsolve.logic.reduce import reduce_hard
 from lbmsolve.rbm.machine import Machine
 
 
 def warm() -> None:
     rows = [[1, 2, 3], [-1, 2, 4], [1, -3, -4], [-2, 3, 4]]
-    simplify(Clauses.from_lists([*rows, [1]]))
+    reduce_hard(Clauses.from_lists([*rows, [1]]))
+    # Kernels that put back what was taken out run only when there is an assignment.
+    eliminate(Clauses.from_lists(rows))[1].repair(np.ones(4, bool))
     hard = Clauses.from_lists(rows)
     adopt_gains(index_clauses(hard), hard.hard, hard.weights, np.ones(4, bool), np.ones(4, bool))
     # `gibbs` has a kernel for each width of lane, which it chooses by the heaviest weight.
     for clauses in (hard, *(hard.weighted([1, 1, 1, heaviest]) for heaviest in (1, 1000, 10**6))):
         for name in ENGINES:
-            load_engine(name)(Machine(clauses)).start(np.random.default_rng(0)).advance(8, 8)
+            search = load_engine(name)(Machine(clauses)).start(np.random.default_rng(0))
+            for _ in range(2):  # `repair` spends the first on finding a feasible assignment.
+                search.advance(8, 8)

@@ -12,9 +12,9 @@ from lbmsolve.support.arrays import Bools
 from lbmsolve.support.loading import LOADING
 
 if TYPE_CHECKING:
-    from lbmsolve.logic.simplify import Simplified
+    from lbmsolve.logic.reduce import Smaller
 
-_SIMPLIFICATION = "simplification"
+_PROPAGATION, _ELIMINATION = "unit propagation", "variable elimination"
 
 
 class Workshop:
@@ -22,7 +22,7 @@ class Workshop:
         self._board, self._seed, self._may_refute = board, seed, may_refute
         self._lock = threading.Lock()
         self._prepared = False
-        self.simplified: Simplified | None = None
+        self.simplified: Smaller | None = None
         self._machine: Machine | None = None
         self._engines: dict[str, Engine] = {}
 
@@ -43,22 +43,25 @@ class Workshop:
             from lbmsolve.logic.simplify import simplify
 
         board = self._board
-        simplified = simplify(board.task.clauses)
-        if simplified and simplified.clauses.soft_total and simplified.clauses.hard.any():
+        tidy = simplify(board.task.clauses)
+        simplified: Smaller | None = tidy
+        method = _PROPAGATION
+        if tidy and tidy.clauses.soft_total and tidy.clauses.hard.any():
             with LOADING:
                 from lbmsolve.logic.reduce import reduce
 
-            simplified = reduce(simplified, lambda: not board.closing.is_set())
+            simplified = reduce(tidy, lambda: not board.closing.is_set())
+            method = _ELIMINATION
         if simplified is None:
             if self._may_refute:
-                board.refute(_SIMPLIFICATION, board.search_seconds())
+                board.refute(method, board.search_seconds())
             return
         self.simplified = simplified
         board.prove_bound(simplified.unavoidable_cost)
         if len(simplified.clauses):
             self._machine = Machine(simplified.clauses)
         else:
-            board.offer(simplified.forced, (_SIMPLIFICATION,), board.search_seconds())
+            self.offer(np.zeros(0, bool), (method,), board.search_seconds())
 
     def offer(self, values: Bools, methods: tuple[str, ...], seconds: float) -> None:
         assert self.simplified is not None

@@ -1,7 +1,8 @@
 """The assignment that the moves change, and what it costs.
 
 Each soft clause has a wish: a literal that is true just when the clause is. A unit clause is its
-own wish, and a longer one gets a new variable. The cost is the stakes of the false wishes.
+own wish, and a longer one gets a new variable. The cost is the weight of the false wishes.
+Moves steer by stakes, which are the weights as floats. `drift` sums the changes in those.
 """
 
 from typing import NamedTuple
@@ -9,18 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from lbmsolve.engines.random_bits import below, fresh_state, next_state
-from lbmsolve.engines.repair.trail import Int, places_of
+from lbmsolve.engines.repair.trail import places_of
 from lbmsolve.engines.weights import guide_weights, narrow_weights
 from lbmsolve.logic.clauses import Clauses, literal_truth
-from lbmsolve.logic.indexed import codes_of, index_clauses
+from lbmsolve.logic.indexed import Int, codes_of, index_clauses
 from lbmsolve.support.arrays import Array, Bools
 from lbmsolve.support.compile import inlined
 
 MOST_FOLLOW_UPS = 32
 
 _TOTALS = np.dtype(
-    [("violated", np.int64), ("logged", np.int64), ("random", np.uint64)]
-    + [(name, np.float64) for name in ("cost", "best_cost")]
+    [("violated", np.int64), ("logged", np.int64), ("drift", np.float64)]
+    + [(name, np.uint64) for name in ("cost", "best_cost", "random")]
 )
 # How far a move has come: the literals it has flipped, those of them whose clauses are known to
 # hold, and the cost it has added.
@@ -30,6 +31,7 @@ _PROGRESS = np.dtype([("flipped", np.int32), ("mended", np.int32), ("loss", np.f
 class Tables(NamedTuple):
     """What never changes. All but `wishes` go by code."""
 
+    weights: Array
     stakes: Array
     wishes: Array  # heaviest first
     holders: Array  # the places of the given clauses of three literals or more
@@ -52,14 +54,16 @@ class Wishes:
         )
         literals = soft.literals[soft.starts[:-1]]
         literals[soft.lengths > 1] = names
-        weights = guide_weights(narrow_weights(clauses))[~clauses.hard]
         code_count = 2 * hard.variable_count
-        both = np.bincount(codes_of(literals), weights, code_count).reshape(-1, 2)
-        stakes = (both - both.min(axis=1, keepdims=True)).ravel().astype(np.float64)
+        weights = np.zeros(code_count, np.uint64)
+        np.add.at(weights, codes_of(literals), narrow_weights(soft))
+        weights -= np.repeat(np.minimum(weights[::2], weights[1::2]), 2)
+        stakes = guide_weights(weights)
         wishes = np.flatnonzero(stakes)
         stored = hard.select(hard.lengths > 2)
         indexed = index_clauses(stored)
         self.tables = Tables(
+            weights=weights,
             stakes=stakes,
             wishes=wishes[np.argsort(-stakes[wishes], kind="stable")].astype(np.uint32),
             holders=places_of(stored).astype(np.uint32)[indexed.holders],
@@ -74,9 +78,9 @@ class Wishes:
     def values(self, held: Array) -> Bools:
         return held[: 2 * self.variable_count : 2].astype(bool)
 
-    def cost(self, held: Array) -> float:
+    def cost(self, held: Array) -> int:
         wishes = self.tables.wishes
-        return float(self.tables.stakes[wishes[held[wishes] == 0]].sum())
+        return int(self.tables.weights[wishes[held[wishes] == 0]].sum())
 
 
 class Chain(NamedTuple):
@@ -120,7 +124,7 @@ def move_to(chain: Chain, tables: Tables, held: Array) -> None:
     violated = tables.wishes[chain.held[tables.wishes] == 0]
     chain.violated[: len(violated)], chain.place[violated >> 1] = violated, np.arange(len(violated))
     chain.totals["violated"] = len(violated)
-    chain.totals["cost"] = chain.totals["best_cost"] = tables.stakes[violated].sum()
+    chain.totals["cost"] = chain.totals["best_cost"] = tables.weights[violated].sum()
 
 
 @inlined
@@ -128,7 +132,8 @@ def flip_to(chain: Chain, tables: Tables, code: int) -> None:
     """Make a false literal true."""
     totals = chain.totals[0]
     chain.held[code], chain.held[code ^ 1] = 1, 0
-    totals["cost"] += tables.stakes[code ^ 1] - tables.stakes[code]
+    totals["cost"] += tables.weights[code ^ 1] - tables.weights[code]
+    totals["drift"] += tables.stakes[code ^ 1] - tables.stakes[code]
     if tables.stakes[code] > 0:
         totals["violated"] -= 1
         gap, last = chain.place[code >> 1], chain.violated[totals["violated"]]
@@ -142,7 +147,7 @@ def flip_to(chain: Chain, tables: Tables, code: int) -> None:
 def draw(chain: Chain, bound: int) -> int:
     totals = chain.totals[0]
     totals["random"] = next_state(totals["random"])
-    return int(Int(below(totals["random"], bound)))
+    return Int(below(totals["random"], bound))
 
 
 @inlined

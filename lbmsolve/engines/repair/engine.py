@@ -11,6 +11,7 @@ from lbmsolve.engines.repair.chain import Wishes, move_to, new_chain
 from lbmsolve.engines.repair.metropolis import Style, run_chain
 from lbmsolve.engines.repair.move import Manner, attempt
 from lbmsolve.engines.repair.trail import new_trail
+from lbmsolve.engines.weights import NO_COST_YET
 from lbmsolve.rbm.machine import Machine
 from lbmsolve.support.arrays import Array, Bools
 
@@ -69,7 +70,7 @@ class _Descents:
         self._schedule = _Schedule()
         self._style: Style | None = None
         self._best: Array | None = None
-        self._best_cost = self._anchor_cost = np.inf
+        self._best_cost = self._anchor_cost = NO_COST_YET
         self._from_hint = False
         self._conflicts = 100
         self._run_began = self._run_length = self._descent_began = self._gained_at = 0

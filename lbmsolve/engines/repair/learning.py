@@ -9,13 +9,13 @@ from lbmsolve.engines.repair.trail import (
     OPEN,
     SIZE,
     TRUE,
-    Int,
     Trail,
     assign,
     backtrack,
     watch,
     watch_all,
 )
+from lbmsolve.logic.indexed import Int
 from lbmsolve.support.compile import inlined
 
 _KEPT_GLUE = 3

@@ -6,7 +6,8 @@ import numpy as np
 
 from lbmsolve.engines.repair.chain import Chain, Tables, draw, flip_to, uniform
 from lbmsolve.engines.repair.move import Manner, attempt
-from lbmsolve.engines.repair.trail import OPEN, Int, Trail
+from lbmsolve.engines.repair.trail import OPEN, Trail
+from lbmsolve.logic.indexed import Int
 from lbmsolve.support.compile import borrowing_kernel, inlined
 
 
@@ -33,7 +34,7 @@ def _proposal(chain: Chain, tables: Tables, style: Style) -> int:
         code = Int(draw(chain, len(chain.held)))
     else:
         code = Int(chain.violated[draw(chain, chain.totals[0]["violated"])])
-    return int(code ^ Int(chain.held[code]))
+    return code ^ Int(chain.held[code])
 
 
 @inlined
@@ -75,10 +76,10 @@ def run_chain(trail: Trail, chain: Chain, tables: Tables, style: Style, work: in
         scale = tables.stakes[chain.violated[draw(chain, totals["violated"])]]
         allowance = -style.temperature * scale * np.log(uniform(chain))
         overdraft = -style.overdraft * scale * np.log(uniform(chain))
-        before, totals["logged"] = totals["cost"], 0
+        totals["drift"], totals["logged"] = 0, 0
         found = attempt(trail, chain, tables, style.manner, Int(1), allowance + overdraft)
-        if found and totals["cost"] >= before:
+        if found and totals["drift"] >= 0:
             _follow_up(trail, chain, tables, style)
-            if totals["cost"] > before + allowance:
+            if totals["drift"] > allowance:
                 for index in range(totals["logged"] - 1, -1, -1):
                     flip_to(chain, tables, Int(chain.log[index]) ^ 1)

@@ -22,13 +22,13 @@ from lbmsolve.engines.repair.trail import (
     NO_CONFLICT,
     OPEN,
     SIZE,
-    Int,
     Trail,
     assign,
     backtrack,
     open_level,
     propagate,
 )
+from lbmsolve.logic.indexed import Int
 from lbmsolve.support.compile import borrowing_kernel, inlined
 
 _NONE = -1

@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lbmsolve.logic.clauses import Clauses
-from lbmsolve.logic.indexed import codes_of, index_clauses
+from lbmsolve.logic.indexed import Int, codes_of, index_clauses
 from lbmsolve.support.arrays import Array, starts_of
 from lbmsolve.support.compile import borrowing_kernel, inlined
 
-Int = np.int64
 TRUE, OPEN, FALSE = 1, 0, -1
 SIZE, GLUE, BODY = 0, 1, 2
 # A reason is a clause's place, this, or `BY_LITERAL - code` for a false literal's implication.

@@ -1,0 +1,151 @@
+"""Elimination, `repair` and the restarted prover, on problems with helper variables."""
+
+import random
+
+import numpy as np
+import pytest
+from pysat.card import CardEnc
+from pysat.examples.rc2 import RC2
+from pysat.formula import WCNF
+
+from lbmsolve import Machine, Status, maxsat
+from lbmsolve.engines.repair import engine as repair
+from lbmsolve.generate.random_sat import random_ksat
+from lbmsolve.logic.reduce import reduce
+from lbmsolve.logic.simplify import simplify
+from lbmsolve.solve import workers
+from tests import naive
+
+
+def circuit(rng, inputs, gates):
+    """Gates, equivalences and a few stray clauses, with soft clauses on some of the variables."""
+
+    def literals(top, count):
+        return [rng.choice((-1, 1)) * v for v in rng.sample(range(1, top + 1), min(count, top))]
+
+    hard, top = [], inputs + gates
+    for output in range(inputs + 1, top + 1):
+        parts = literals(output - 1, rng.randint(1, 3))
+        hard += [[-output, part] for part in parts] + [[output, *(-part for part in parts)]]
+    hard += [literals(top, rng.randint(2, 4)) for _ in range(rng.randint(0, inputs))]
+    hard += rng.sample(hard, 2)
+    rng.shuffle(hard)
+    soft = [literals(top, rng.choice((1, 1, 2))) for _ in range(rng.randint(1, 1 + top // 2))]
+    return hard + soft, [None] * len(hard) + [rng.randint(1, 20) for _ in soft]
+
+
+def roster(rng, people, days):
+    """Each person works a set number of days, a day takes few people, and all have wishes."""
+    works = np.arange(1, people * days + 1).reshape(people, days)
+    hard, top = [], works.size
+    for group, encode, bound in (
+        (works, CardEnc.equals, days // 2),
+        (works.T, CardEnc.atmost, people // 2 + 1),
+    ):
+        for row in group.tolist():
+            encoding = encode(row, bound, top_id=top, encoding=rng.choice((1, 3, 6)))
+            hard, top = hard + encoding.clauses, max(top, encoding.nv)
+    soft = [[rng.choice((-1, 1)) * variable] for variable in works.ravel().tolist()]
+    return hard + soft, [None] * len(hard) + [rng.choice((1, 2, 3, 50)) for _ in soft]
+
+
+def rc2_optimum(clauses, weights):
+    formula = WCNF()
+    for clause, weight in zip(clauses, weights, strict=True):
+        formula.append(clause, weight)
+    with RC2(formula) as peer:
+        return None if peer.compute() is None else peer.cost
+
+
+def test_elimination_keeps_every_cost_and_restores_every_model():
+    rng, gone = random.Random(1), 0
+    for trial in range(400):
+        clauses, weights = (
+            circuit(rng, 3, 6) if trial % 2 else naive.random_formula(rng, 8, 0.8)[1:]
+        )
+        original = naive.as_clauses(clauses, weights)
+        costs = {
+            naive.cost(clauses, weights, x) for x in naive.assignments(original.variable_count)
+        }
+        tidy = simplify(original)
+        if (reduced := tidy and reduce(tidy)) is None:
+            assert costs == {None}
+            continue
+        gone += len(tidy.kept) - len(reduced.kept)
+        restored_costs = set()
+        for values in naive.assignments(len(reduced.kept)):
+            if (cost := reduced.clauses.cost(np.array(values, bool))) is not None:
+                restored = naive.cost(clauses, weights, reduced.restore(np.array(values, bool)))
+                assert restored == cost + reduced.unavoidable_cost
+                restored_costs.add(restored)
+        assert restored_costs == costs - {None}
+    assert gone > 500
+
+
+@pytest.mark.parametrize("style", repair.STYLES)
+def test_every_style_of_repair_keeps_the_hard_clauses_and_counts_its_cost(monkeypatch, style):
+    monkeypatch.setattr(repair, "STYLES", (style._replace(temperature=0.5),))
+    clauses = simplify(naive.as_clauses(*roster(random.Random(2), 8, 10))).clauses
+    search = repair.Repair(Machine(clauses)).start(np.random.default_rng(0))
+    while search.advance(1000, np.inf).improved is None:
+        pass
+    seen = set()
+    for _ in range(200):
+        search.advance(20_000, np.inf)
+        seen.add(cost := clauses.cost(search._wishes.values(search._chain.held)))
+        assert cost == search._chain.totals["cost"][0]
+    assert len(seen) > 3
+
+
+def test_repair_stays_right_after_forgetting_clauses():
+    hard = random_ksat(230, 980, seed=3, planted=True)
+    clauses = hard + random_ksat(230, 230, 1, seed=4).weighted([1] * 230)
+    search = repair.Repair(Machine(clauses)).start(np.random.default_rng(0))
+    times_forgotten = learned = 0
+    while times_forgotten < 5:
+        if (values := search.advance(20_000, np.inf).improved) is not None:
+            assert clauses.cost(values) is not None
+        before, learned = learned, search._trail.counts["learned"][0]
+        times_forgotten += learned < before
+        assert not search._trail.counts["is_refuted"][0]
+
+
+@pytest.mark.parametrize("engine", ["repair", "focused", "rbm"])
+def test_engines_reach_rc2s_optimum(engine):
+    rng = random.Random(5)
+    for trial in range(30):
+        clauses, weights = circuit(rng, 12, 60) if trial % 2 else roster(rng, 4, 6)
+        if (best := rc2_optimum(clauses, weights)) is not None:
+            result = maxsat(clauses, weights=weights, engine=engine, target=best, time_limit=60)
+            assert result.cost == naive.cost(clauses, weights, result.values) == best
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_prover_proves_rc2s_optimum_on_the_reduced_clauses(monkeypatch, threads):
+    share_core = workers.Workers._share_core
+
+    def after_simplifying(self, core, shares):
+        self._workshop.start("focused", core)
+        share_core(self, core, shares)
+
+    monkeypatch.setattr(workers.Workers, "_share_core", after_simplifying)
+    rng = random.Random(6)
+    for trial in range(60):
+        clauses, weights = circuit(rng, 12, 60) if trial % 2 else roster(rng, 4, 6)
+        result, best = (
+            maxsat(clauses, weights=weights, threads=threads),
+            rc2_optimum(clauses, weights),
+        )
+        assert result.status == (Status.UNSATISFIABLE if best is None else Status.OPTIMUM_FOUND)
+        assert result.cost == result.lower_bound == best
+
+
+def test_focused_solves_the_hard_clauses_alone_when_soft_ones_mislead_it():
+    # Each variable becomes two, for true and for false, and every one is wished to be unset.
+    count, rows = 600, random_ksat(600, 2460, seed=7).rows()
+    hard = [[literal if literal > 0 else count - literal for literal in row] for row in rows]
+    hard += [[-variable, -variable - count] for variable in range(1, count + 1)]
+    soft = [[-variable] for variable in range(1, 2 * count + 1)]
+    weights = [None] * len(hard) + [1] * len(soft)
+    result = maxsat(hard + soft, weights=weights, engine="focused", target=count, steps=10**8)
+    assert naive.cost(hard + soft, weights, result.values) <= count
