@@ -1,6 +1,7 @@
 """The lines of a results file. Every later release must read every version of them."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, BinaryIO, NamedTuple
 
@@ -16,6 +17,9 @@ VERSION = 1
 ERROR, ANSWERED = "error", "probabilities"
 _OPENING = b'{"file": "'
 _BLANKS = b" \t\r\n\0\xef\xbb\xbf"
+# A line that has this was not cut short, so it was edited, and may hold what the user wants.
+_ENDING = re.compile(rb'"batch_version": ?\d[^}]*}')
+_TYPES: dict[str, type | tuple[type, ...]] = {"seconds": (int, float), "options": dict}
 _NAMES = ("file", "path")
 _GLANCE = 1 << 12
 
@@ -61,7 +65,8 @@ def read_lines(stream: BinaryIO, source: str) -> Iterator[Line]:
                 fields = json.loads(text)
             except (ValueError, RecursionError):
                 is_last = is_ours and not text.endswith(b"\n") and opening.startswith(b"{")
-                if not (is_last or (_OPENING.startswith(opening) and (is_ours or opening))):
+                begins_well = is_last or (_OPENING.startswith(opening) and (is_ours or opening))
+                if not begins_well or _ENDING.search(text):
                     raise _foreign(source, number) from None
                 fields = None
             else:
@@ -77,6 +82,8 @@ def _require_ours(fields: Any, source: str, number: int) -> None:
     if fields["batch_version"] > VERSION:
         raise InputError(source, number, "a newer lbmsolve wrote this line; upgrade to read it")
     if not all(isinstance(name := fields.get(key), str) and "\0" not in name for key in _NAMES):
+        raise _foreign(source, number)
+    if not all(isinstance(fields[key], kind) for key, kind in _TYPES.items() if key in fields):
         raise _foreign(source, number)
 
 

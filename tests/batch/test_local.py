@@ -134,9 +134,11 @@ def test_the_last_line_may_be_cut_anywhere():
         b'{"name": 1,\n "more": 2}\n',
         b'{"file": "a.cnf",\n "more": 2}\n',
         b'{"file": "a.cnf", "path": "a.cnf", "batch_version": 99}\n',
+        b'{"file": "b.cnf", "path": "b.cnf", "batch_version": 1}\r' * 2,
+        b'{"file": "b.cnf", "path": "b.cnf", "batch_version": 1, "seconds": "NA"}\n',
         b"\0" * 9000 + b"\xff",
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_an_output_that_is_not_ours_is_left_alone(text):
     Path("a.cnf").write_text(TRUE)
