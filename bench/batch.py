@@ -101,7 +101,7 @@ def jobs(scratch: Path, **_) -> Iterator[str]:
 def memory(scratch: Path, **_) -> Iterator[str]:
     files, output = write_small_files(scratch / "many", 10_000), scratch / "many.jsonl"
     output.touch()
-    words = [*LBMSOLVE, "batch", files, "-o", output, "--jobs", "1"]
+    words = [*LBMSOLVE, "batch", files, "-o", output, "--jobs", "2"]
     run, done, marks = psutil.Popen(words, stdout=subprocess.DEVNULL), 0, [1000, 5000, 9900]
     with output.open("rb") as stream:
         while marks and run.poll() is None:
@@ -109,8 +109,9 @@ def memory(scratch: Path, **_) -> Iterator[str]:
             done += stream.read().count(b"\n")
             with suppress(psutil.Error):
                 if done >= marks[0]:
-                    ours, worker = (p.memory_info().rss / 2**20 for p in [run, *run.children()])
-                    yield f"after {marks.pop(0)} files: batch {ours:.0f} MB, worker {worker:.0f} MB"
+                    ours, *rest = (p.memory_info().rss / 2**20 for p in [run, *run.children()])
+                    workers = " and ".join(f"{each:.0f}" for each in rest)
+                    yield f"after {marks.pop(0)} files: batch {ours:.0f} MB, workers {workers} MB"
     assert run.wait() == 0
 
 
