@@ -45,6 +45,8 @@ def solve_on_cluster(
     """
     if command not in SOLVERS:
         raise UsageError(f"the command must be one of {', '.join(SOLVERS)}")
+    if keywords.get("device", "cpu") != "cpu":
+        raise UsageError("a cluster searches on its CPUs only")
     settings = Settings(**keywords)
     if settings.proof is not None:
         raise UsageError("a proof cannot be written from a cluster")

@@ -16,7 +16,7 @@ import psutil
 import pytest
 from distributed import Client
 
-from lbmsolve import InputError, LbmError, Status, maxsat, solve_on_cluster
+from lbmsolve import InputError, LbmError, Status, UsageError, maxsat, solve_on_cluster
 from lbmsolve.batch import scheduler
 from lbmsolve.batch.cluster import find_fault
 from lbmsolve.batch.job import Answered, Job
@@ -154,6 +154,12 @@ def test_a_wrong_answer_in_a_batch_is_caught():
         {"status": Status.UNSATISFIABLE},
     ):
         assert find_fault(job, Answered("maxsat", replace(right, **change)), lambda: None)
+
+
+@pytest.mark.parametrize("options", [{"proof": "a.drat"}, {"device": "cuda"}])
+def test_what_a_cluster_cannot_do_is_refused(dask, options):
+    with pytest.raises(UsageError, match="cluster"):
+        solve_on_cluster("sat", [[1]], scheduler=dask.client, **options)
 
 
 def test_the_examples_run(dask):
