@@ -17,7 +17,12 @@ from lbmsolve.support.errors import LbmError
 from lbmsolve.support.loading import LOADING
 
 # Each has a function `warm` that compiles its package's kernels.
-_WARMERS = ("lbmsolve.solve.warm", "lbmsolve.engines.tempering", "lbmsolve.qbbn.warm")
+_WARMERS = (
+    "lbmsolve.solve.warm",
+    "lbmsolve.engines.tempering",
+    "lbmsolve.qbbn.warm",
+    "lbmsolve.learn.layer.warm",
+)
 
 app = typer.Typer(add_completion=False)
 

@@ -1,0 +1,79 @@
+"""Any source of rules as a knowledge base whose variables are a tensor's columns."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lbmsolve.formats.sources import Source, load_problem
+from lbmsolve.logic.expression import Expression, Gate, Kind
+from lbmsolve.logic.formulas import Formula
+from lbmsolve.logic.knowledge import KnowledgeBase, groups_of
+from lbmsolve.logic.names import normalised, quoted
+from lbmsolve.logic.problem import Problem
+from lbmsolve.solve.api import refuse_graph
+from lbmsolve.support.errors import LbmError, UsageError
+
+
+class ContradictoryRulesError(LbmError):
+    """No assignment satisfies the hard rules."""
+
+    def __str__(self) -> str:
+        return "no assignment exists: the hard rules contradict each other"
+
+
+def read_rules(source: Source, names: Sequence[str] | None) -> KnowledgeBase:
+    problem = refuse_graph(source, load_problem(source, usual_format="lbm"))
+    rules = problem if isinstance(problem, KnowledgeBase) else _as_formulas(problem)
+    return rules if names is None else _in_order(rules, names)
+
+
+def _as_formulas(problem: Problem) -> KnowledgeBase:
+    formulas = [
+        Formula(
+            line, _text(group.shape, row), None if group.hard else weight, group.shape, tuple(row)
+        )
+        for group in groups_of(problem)
+        for line, weight, row in zip(
+            group.lines.tolist(), group.weights.tolist(), group.literals.tolist(), strict=True
+        )
+    ]
+    return KnowledgeBase(
+        names=tuple(map(str, range(1, problem.variable_count + 1))),
+        formulas=tuple(formulas),
+        decimals=problem.decimals,
+        has_weights=problem.has_weights,
+    )
+
+
+def _text(shape: Expression, literals: list[int]) -> str:
+    is_xor = isinstance(shape, Gate) and shape.kind == Kind.XOR
+    return (" ^ " if is_xor else " | ").join(map(str, literals))
+
+
+def _in_order(rules: KnowledgeBase, names: Sequence[str]) -> KnowledgeBase:
+    if isinstance(names, str):
+        raise UsageError("names must be a list, with one name for each column")
+    columns = tuple(normalised(str(name)) for name in names)
+    if repeated := [name for name, count in Counter(columns).items() if count > 1]:
+        raise UsageError(f"names has {quoted(repeated[0])} twice")
+    numbers = {name: number for number, name in enumerate(columns, 1)}
+    if missing := [name for name in rules.names if name not in numbers]:
+        raise UsageError(f"the rules use {quoted(missing[0])}, which is not in names")
+    moved = [numbers[name] for name in rules.names]
+    by_literal = [0, *moved, *(-number for number in reversed(moved))]
+    formulas = tuple(
+        formula._replace(variables=tuple(by_literal[each] for each in formula.variables))
+        for formula in rules.formulas
+    )
+    return replace(rules, names=columns, formulas=formulas)
+
+
+def fingerprint(rules: KnowledgeBase) -> str:
+    """Checkpoints hold this, so it rests only on what the user wrote, less spacing and order."""
+    written = sorted(
+        "".join(f"{rules.shown(weight) if weight else weight}:{text}".split())
+        for _, text, weight, _, _ in rules.formulas
+    )
+    return hashlib.sha256(json.dumps([rules.names, written]).encode()).hexdigest()

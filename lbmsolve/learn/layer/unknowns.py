@@ -1,0 +1,61 @@
+"""Exact conditionals for rules of any size, when all but a few columns are certain."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from lbmsolve.learn.layer.search import truth_of
+from lbmsolve.logic.formulas import Group
+from lbmsolve.logic.knowledge import KnowledgeBase
+from lbmsolve.support.arrays import Array, Bools
+
+MOST_UNKNOWNS = 12
+_MOST_CELLS = 1 << 24
+
+
+def enumerated(rules: KnowledgeBase, odds: Tensor) -> Tensor | None:
+    """Each column's probability. None if too many are uncertain."""
+    unknown = odds.isfinite().any(0).nonzero()[:, 0]
+    if len(unknown) > MOST_UNKNOWNS:
+        return None
+    if len(unknown) == 0:
+        return odds.sigmoid()
+    settings = (torch.arange(1 << len(unknown))[:, None] >> torch.arange(len(unknown)) & 1).bool()
+    groups = [_touching(group, unknown.numpy() + 1) for group in rules.groups]
+    groups = [group for group in groups if len(group.lines)]
+    widest = max([odds.shape[1], *(len(group.lines) for group in groups)])
+    found = []
+    for part in odds.split(max(1, _MOST_CELLS // (len(settings) * widest))):
+        worlds = (part > 0)[:, None].repeat(1, len(settings), 1)
+        worlds[:, :, unknown] = settings
+        broken, costs = (
+            torch.from_numpy(each).view(worlds.shape[:2])
+            for each in _failures(groups, worlds.flatten(0, 1).numpy())
+        )
+        beliefs = part[:, None, unknown]
+        logs = logsigmoid(torch.where(settings, beliefs, -beliefs)).sum(2)
+        # Certainties stand, and as few hard rules fail as they allow.
+        broken = broken.masked_fill(logs.isinf(), np.inf)
+        logs = logs - costs * 10.0**-rules.decimals
+        chances = logs.masked_fill(broken > broken.amin(1, keepdim=True), -np.inf).softmax(1)
+        found.append(part.sigmoid().index_copy(1, unknown, chances @ settings.double()))
+    return torch.cat(found).clamp_max(1)
+
+
+def _touching(group: Group, variables: Array) -> Group:
+    rows = np.isin(np.abs(group.literals), variables).any(axis=1)
+    return group._replace(
+        literals=group.literals[rows], lines=group.lines[rows], weights=group.weights[rows]
+    )
+
+
+def _failures(groups: list[Group], worlds: Bools) -> tuple[Array, Array]:
+    """For each world, how many hard rules fail, and the weight of the soft ones that do."""
+    truth, broken, costs = truth_of(worlds), np.zeros(len(worlds)), np.zeros(len(worlds))
+    for group in groups:
+        if group.hard:
+            broken += (~group.holds(truth)).sum(axis=0)
+        else:
+            costs += group.weights.astype(np.float64) @ ~group.holds(truth)
+    return broken, costs

@@ -1,0 +1,231 @@
+"""`LogicLayer`: rules on top of a PyTorch network (section 5 of the LBM paper)."""
+
+import json
+import math
+import warnings
+from collections.abc import Sequence
+from functools import cached_property
+from importlib.util import find_spec
+
+from lbmsolve.learn.layer import MissingTorchError
+
+if find_spec("torch") is None:
+    raise MissingTorchError("torch")
+
+import torch
+from torch import Tensor
+
+from lbmsolve.formats.sources import Source
+from lbmsolve.learn.layer.energy import Energy
+from lbmsolve.learn.layer.posterior import Exact, Propagated
+from lbmsolve.learn.layer.rules import fingerprint, read_rules
+from lbmsolve.learn.layer.search import Search
+from lbmsolve.learn.layer.unknowns import enumerated
+from lbmsolve.logic.given import Numbering
+from lbmsolve.logic.names import normalised
+from lbmsolve.support.errors import UsageError
+
+__all__ = ["ApproximateWarning", "LogicLayer"]
+
+_STATE_VERSION = 1
+_USUAL_CONFIDENCE = 5.0
+# Logits past this are certainties: sums of larger ones would swallow the rest.
+_CERTAIN_LOGIT = 1e9
+# How far outside [0, 1] rounding may leave a probability.
+_ROUNDING = 1e-5
+
+Names = str | Sequence[str]
+
+
+class ApproximateWarning(UserWarning):
+    """The rules are too entangled for exact probabilities."""
+
+
+class LogicLayer(torch.nn.Module):
+    """Rules over the last dimension of a tensor, which has a probability for each of `names`.
+
+    `rules` is a path, what `parse_lbm` returns, or a list of clauses. With `logits=True`, methods
+    take log odds in place of probabilities. Results have their input's device and float dtype,
+    except that losses are never in half precision, which would overflow or round away a rule.
+    """
+
+    def __init__(
+        self,
+        rules: Source,
+        names: Sequence[str] | None = None,
+        *,
+        confidence: float | None = None,
+        epsilon: float = 0.5,
+    ) -> None:
+        super().__init__()
+        if not 0 < epsilon < 1:
+            raise UsageError("epsilon must lie between 0 and 1")
+        if confidence is not None and not 0 < confidence < math.inf:
+            raise UsageError("the confidence must be above 0")
+        self.rules = read_rules(rules, names)
+        self._energy, self._search = Energy(self.rules), Search(self.rules)
+        self._numbering = Numbering(self.rules)
+        if confidence is None:
+            # A rule over n names has up to n near misses, which must not add up to a match.
+            widest = max((group.slot_count for group in self.rules.groups), default=0)
+            confidence = max(_USUAL_CONFIDENCE, math.log(max(widest, 1)) / (1 - epsilon))
+        self.confidence, self.epsilon = float(confidence), float(epsilon)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.rules.names
+
+    @property
+    def exact(self) -> bool:
+        """Whether `infer` and `log_probability` are exact for every input."""
+        return self._search.circuit is not None
+
+    def columns(self, names: Names) -> list[int]:
+        listed = [names] if isinstance(names, str) else names
+        try:
+            return [self._numbering.literal(normalised(str(name)), True) - 1 for name in listed]
+        except ValueError as error:
+            raise UsageError(str(error)) from None
+
+    def forward(self, values: Tensor, *, logits: bool = False) -> Tensor:
+        return self.free_energy(values, logits=logits)
+
+    def free_energy(self, values: Tensor, *, logits: bool = False) -> Tensor:
+        """The machine's free energy for each case. It is low where the rules hold."""
+        rows = self._rows(values, logits)
+        found = self._energy(rows.sigmoid() if logits else rows, self.confidence, self.epsilon)
+        return found.reshape(values.shape[:-1])
+
+    def log_probability(self, values: Tensor, *, logits: bool = False) -> Tensor:
+        """That independent draws satisfy the hard rules, each world weighed by exp(-cost)."""
+        rows = self._rows(values, logits)
+        found = self._inference().log_probability(_log_odds(rows, logits, values.dtype))
+        return found.reshape(values.shape[:-1]).to(rows.dtype).to(rows.device)
+
+    def infer(
+        self, values: Tensor, targets: Names | None = None, *, logits: bool = False
+    ) -> Tensor:
+        """The probabilities of `targets` given the rules and the other columns.
+
+        What the targets' own columns hold is ignored. With no targets, every column is evidence,
+        and the result has them all.
+        """
+        unknown = [] if targets is None else self.columns(targets)
+        odds = _log_odds(self._rows(values, logits, unknown), logits, values.dtype)
+        found = None if self.exact else enumerated(self.rules, odds)
+        if found is None:
+            found = self._inference().marginals(odds)
+        return _like(values, found if targets is None else found[:, unknown])
+
+    def project(self, values: Tensor, *, keep: Names = (), logits: bool = False) -> Tensor:
+        """The 0s and 1s nearest to the probabilities that satisfy the rules.
+
+        Soft rules that cannot all hold lose the least weight that they can. The columns in
+        `keep` are only rounded.
+        """
+        kept, rows = self.columns(keep), self._rows(values.detach(), logits).cpu().double()
+        scores = (rows / 2).tanh() if logits else 2 * rows - 1
+        wanted = scores[:, kept] > 0
+        scores[:, kept] = torch.where(wanted, math.inf, -math.inf).to(scores)
+        worlds = torch.from_numpy(self._search.best(scores.numpy(), soft_first=True))
+        if (changed := (worlds[:, kept] != wanted).any(1)).any():
+            case = int(changed.nonzero()[0])
+            raise UsageError(f"in case {case}, the values to keep contradict the hard rules")
+        return _like(values, worlds)
+
+    def most_probable(self, values: Tensor, *, logits: bool = False) -> Tensor:
+        """The likeliest 0s and 1s under the distribution that `infer` sums over."""
+        odds = _log_odds(self._rows(values.detach(), logits), logits, values.dtype)
+        return _like(values, torch.from_numpy(self._search.best(odds.numpy(), soft_first=False)))
+
+    def satisfied(self, values: Tensor, *, logits: bool = False) -> Tensor:
+        """For each case, whether its rounded values satisfy every rule, the soft ones too."""
+        worlds = self._rows(values, logits) > (0 if logits else 0.5)
+        found = torch.from_numpy(self._search.holds(worlds.cpu().numpy()))
+        return found.reshape(values.shape[:-1]).to(values.device)
+
+    def _rows(self, values: Tensor, logits: bool, unknown: Sequence[int] = ()) -> Tensor:
+        """A checked matrix, in single precision or better."""
+        if not isinstance(values, Tensor) or values.is_complex():
+            raise UsageError("the values must be a tensor of real numbers")
+        if values.shape[-1:] != (len(self.names),):
+            raise UsageError(
+                f"the last dimension must be {len(self.names)}, one for each of the layer's "
+                f"names, but the shape is {tuple(values.shape)}"
+            )
+        rows = values.reshape(math.prod(values.shape[:-1]), len(self.names))
+        rows = rows.to(torch.promote_types(values.dtype, torch.float32))
+        if unknown:
+            places = torch.tensor(unknown, device=rows.device)
+            rows = rows.index_fill(1, places, 0.0 if logits else 0.5)
+        low, high = map(float, rows.detach().aminmax()) if rows.numel() else (0.0, 0.0)
+        if math.isnan(low):
+            raise UsageError("the values hold NaN")
+        if logits or 0 <= low <= high <= 1:
+            return rows
+        if low < -_ROUNDING or high > 1 + _ROUNDING:
+            raise UsageError(
+                f"probabilities lie from 0 to 1, but these go from {low:g} to {high:g}; "
+                "for log odds, pass logits=True"
+            )
+        return rows.clamp(0, 1)
+
+    @cached_property
+    def _posterior(self) -> Exact | Propagated:
+        circuit = self._search.circuit
+        return Propagated(self.rules) if circuit is None else Exact(circuit, self._search.unit)
+
+    def _inference(self) -> Exact | Propagated:
+        if not self.exact:
+            message = "these rules are too entangled to sum exactly, so this is an approximation"
+            warnings.warn(message, ApproximateWarning, stacklevel=3)
+        return self._posterior
+
+    def get_extra_state(self) -> Tensor:
+        """JSON in a tensor of bytes, which `weights_only` loading and safetensors both accept."""
+        state = {
+            "version": _STATE_VERSION,
+            "rules": fingerprint(self.rules),
+            "confidence": self.confidence,
+            "epsilon": self.epsilon,
+        }
+        return torch.tensor(list(json.dumps(state).encode()), dtype=torch.uint8, device="cpu")
+
+    def set_extra_state(self, state: Tensor) -> None:
+        try:
+            saved = json.loads(bytes(state.to(torch.uint8).tolist()))
+            if saved["version"] > _STATE_VERSION:
+                raise UsageError("this state was saved by a later lbmsolve; upgrade to load it")
+            rules, settings = saved["rules"], (float(saved["confidence"]), float(saved["epsilon"]))
+        except (json.JSONDecodeError, UnicodeError, AttributeError, KeyError, TypeError):
+            raise UsageError("this is not the state of a LogicLayer") from None
+        if rules != fingerprint(self.rules):
+            raise UsageError(
+                "this state was saved with other rules or names; to load the rest of the model, "
+                "delete the layer's _extra_state key and pass strict=False"
+            )
+        self.confidence, self.epsilon = settings
+
+    def extra_repr(self) -> str:
+        sizes = f"visible={len(self.names)}, hidden={self._energy.hidden_count}"
+        return f"rules={len(self.rules.formulas)}, {sizes}, confidence={self.confidence:g}"
+
+
+def _log_odds(rows: Tensor, logits: bool, dtype: torch.dtype) -> Tensor:
+    """In float64 on the CPU. Certainties become infinite, and pass no gradient."""
+    rows = rows.cpu().double()
+    if logits:
+        odds, true, false = rows, rows > _CERTAIN_LOGIT, rows < -_CERTAIN_LOGIT
+    else:
+        true, false = rows == 1, rows == 0
+        fixed = rows.detach()
+        # The slope is 1 / (p(1 - p)), up to what the input's gradient can hold.
+        steepest = 1e3 if dtype == torch.float16 else 1e30
+        slope = (fixed * (1 - fixed)).reciprocal().clamp_max(steepest)
+        odds = fixed.logit() + (rows - fixed) * slope
+    return odds.masked_fill(true, math.inf).masked_fill(false, -math.inf)
+
+
+def _like(values: Tensor, rows: Tensor) -> Tensor:
+    dtype = values.dtype if values.is_floating_point() else torch.float32
+    return rows.reshape(*values.shape[:-1], rows.shape[1]).to(dtype).to(values.device)

@@ -1,0 +1,353 @@
+"""`LogicLayer`, against brute force and the machine that `translate` writes."""
+
+import copy
+import io
+import math
+import random
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from scipy.optimize import linear_sum_assignment
+
+import lbmsolve
+from lbmsolve import LbmError, UsageError, parse_lbm
+from lbmsolve.generate.formulas import sudoku
+from lbmsolve.learn.layer import linear, unknowns
+from lbmsolve.learn.torch import ApproximateWarning, LogicLayer
+from tests.formulas import RandomBase, listed, worlds
+
+pytestmark = pytest.mark.filterwarnings("ignore::lbmsolve.learn.torch.ApproximateWarning")
+
+XOR = "(x ^ y) <-> z"
+MIXED = "exactly(1, a, b, c)\n2: a -> d\n0.5: d ^ e\nb | ~e"
+LOSSES = ["free_energy", "log_probability"]
+ASSIGNMENTS = ["infer", "project", "most_probable"]
+
+
+def layer_of(text, circuit=True, **options):
+    """Without `circuit`, it takes the ways meant for rules too large to compile."""
+    layer = LogicLayer(parse_lbm(text), **options)
+    if not circuit:
+        layer._search.circuit = None
+    return layer
+
+
+@pytest.fixture(params=["circuit", "enumeration", "propagation"])
+def circuit(request, monkeypatch):
+    """Each way to infer in turn."""
+    if request.param == "propagation":
+        monkeypatch.setattr(unknowns, "MOST_UNKNOWNS", -1)
+    return request.param == "circuit"
+
+
+def beliefs(*shape, seed=0):
+    return torch.rand(shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
+
+
+def random_cases(count, circuit=True, **options):
+    """A layer, its models as rows, and their costs."""
+    for seed in range(count):
+        base = RandomBase(random.Random(seed), most_names=6, **options)
+        layer = layer_of(base.text, circuit, names=[f"v{number}" for number in range(6)])
+        costs = {tuple(world.values()): base.cost(world) for world in worlds(layer.names)}
+        costs = {world: cost for world, cost in costs.items() if cost is not None}
+        if costs:
+            yield layer, torch.tensor(list(costs), dtype=torch.float64), list(costs.values())
+        else:
+            with pytest.raises(LbmError, match="contradict"):
+                layer.project(beliefs(1, 6))
+
+
+def log_weights(values, models, costs):
+    chances = torch.where(models.bool(), values[:, None], 1 - values[:, None])
+    return chances.log().sum(2) - torch.tensor(list(map(float, costs)), dtype=torch.float64)
+
+
+def places_in(models, found):
+    matches = (found[:, None] == models).all(2)
+    assert matches.any(1).all()
+    return matches.double().argmax(1)
+
+
+def test_free_energy_is_the_translated_machines():
+    compared = 0
+    for seed in range(60):
+        rules = parse_lbm(RandomBase(random.Random(seed)).text)
+        arrays = lbmsolve.translate(rules, confidence=3, epsilon=0.25).arrays()
+        weights = np.zeros(arrays["shape"])
+        units = np.repeat(np.arange(len(weights)), np.diff(arrays["indptr"]))
+        weights[units, arrays["indices"]] = arrays["data"]
+        values = beliefs(4, len(rules.names), seed=seed)
+        inputs = values.numpy() @ weights.T + arrays["hidden_bias"]
+        found = LogicLayer(rules, confidence=3, epsilon=0.25)(values)
+        assert found.numpy() == pytest.approx(arrays["offset"] - np.logaddexp(0, inputs).sum(1))
+        compared += len(weights) > 0
+    assert compared > 40
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        listed("x", 40, " ^ "),
+        f"atmost(20, {listed('x', 40)})",
+        f"2: atleast(22, {listed('x', 40)}) | x0 & ~x1",
+        f"~exactly(20, {listed('x', 40)})",
+    ],
+)
+def test_rules_that_need_helpers(text):
+    assert "" in lbmsolve.translate(parse_lbm(text)).names
+    layer, values = layer_of(text), beliefs(200, 40).requires_grad_()
+    holds = torch.tensor([layer.rules.cost(row) == 0 for row in (values > 0.5).numpy()])
+    energies = layer(values.round())
+    assert energies[holds].max() < energies[~holds].min() - 2
+    assert torch.equal(layer.satisfied(values), holds)
+    assert all(layer.rules.cost(row) == 0 for row in layer.project(values).bool().numpy())
+    near_corner = (0.01 + 0.98 * values[:1].round()).detach().requires_grad_()
+    assert torch.autograd.gradcheck(layer, near_corner, fast_mode=True)
+
+
+def test_near_misses_of_a_wide_rule_do_not_outweigh_a_match():
+    layer = layer_of(f"exactly(1, {listed('x', 100)})")
+    assert layer(torch.eye(100)).max() < layer(torch.zeros(100)) - 2
+
+
+def test_inference_matches_brute_force():
+    for layer, models, costs in random_cases(80):
+        if max(costs) > 1e6:
+            continue  # The brute force would lose its precision.
+        values = beliefs(5, 6)
+        logs = log_weights(values, models, costs)
+        assert torch.allclose(layer.infer(values), logs.softmax(1) @ models)
+        assert torch.allclose(layer.infer(values.logit(), logits=True), logs.softmax(1) @ models)
+        assert torch.allclose(layer.log_probability(values), logs.logsumexp(1))
+        values[:, [4, 1]] = 0.5
+        expected = log_weights(values, models, costs).softmax(1) @ models[:, [4, 1]]
+        values[:, [4, 1]] = math.nan
+        assert torch.allclose(layer.infer(values, ["v4", "v1"]), expected)
+
+
+def test_certainties_outweigh_any_soft_rule_and_agree_with_reason():
+    layer = LogicLayer("instances/nixon.lbm")
+    values = torch.tensor([1, 0, 0.5, 0.5], dtype=torch.float64)
+    expected = lbmsolve.reason("instances/nixon.lbm", "nixon,~republican").marginals
+    assert layer.infer(values).tolist() == pytest.approx([expected[n] for n in layer.names])
+
+
+@pytest.mark.parametrize(
+    ("count", "circuit", "hard_chance"), [(120, True, 0.3), (120, False, 1), (12, False, 0.3)]
+)
+def test_searches_match_brute_force(count, circuit, hard_chance):
+    for layer, models, costs in random_cases(count, circuit, hard_chance=hard_chance):
+        values = beliefs(2 if count < 20 else 8, 6)
+        cheapest = models[[cost == min(costs) for cost in costs]]
+        nearest = cheapest[torch.cdist(values, cheapest).argmin(1)]
+        assert torch.equal(layer.project(values), nearest)
+        assert torch.equal(layer.project(values.logit(), logits=True), nearest)
+        likeliest = log_weights(values, models, [cost - min(costs) for cost in costs]).argmax(1)
+        assert torch.equal(places_in(models, layer.most_probable(values)), likeliest)
+
+
+def test_kept_columns_outrank_soft_rules_but_not_hard_ones(circuit):
+    layer = layer_of("a -> b\n5: ~b", circuit)
+    assert layer.project(torch.tensor([0.6, 0.0])).tolist() == [0, 0]
+    assert layer.project(torch.tensor([0.6, 0.0]), keep="a").tolist() == [1, 1]
+    with pytest.raises(UsageError, match="in case 1, the values to keep contradict"):
+        layer.project(torch.tensor([[0, 0], [0.6, 0]]), keep=["a", "b"])
+
+
+@pytest.mark.parametrize("sweeps", ["as usual", "none"])
+def test_projection_onto_permutations_matches_the_hungarian_method(sweeps, monkeypatch):
+    if sweeps == "none":
+        monkeypatch.setattr(linear, "_ascend", lambda *_: False)
+    grid = np.array([[f"m{i}_{j}" for j in range(12)] for i in range(12)])
+    text = "\n".join(f"exactly(1, {', '.join(line)})" for line in [*grid, *grid.T])
+    values = beliefs(10, 12, 12)
+    found = layer_of(text, circuit=False).project(values.flatten(1)).view(-1, 12, 12)
+    for scores, chosen in zip(values, found, strict=True):
+        assert chosen.argmax(1).tolist() == linear_sum_assignment(-scores)[1].tolist()
+
+
+def test_a_large_taxonomy_is_exact():
+    rules = [f"x{child} -> x{(child - 1) // 4}" for child in range(1, 1365)]
+    layer = layer_of("\n".join(rules))
+    models = 2
+    for _ in range(5):
+        models = 1 + models**4
+    assert layer.exact
+    found = layer.log_probability(torch.full((1365,), 0.5, dtype=torch.float64))
+    assert found.item() == pytest.approx(math.log(models) - 1365 * math.log(2))
+
+
+def test_sudoku():
+    layer = layer_of(sudoku("." * 81))
+    solved = lbmsolve.sat("instances/sudoku.lbm").assignment
+    truth = torch.tensor([solved[name] for name in layer.names]).double()
+    noisy = (2.5 * truth + 3 * beliefs(8, 729)).view(8, 81, 9).softmax(2).flatten(1)
+    found = layer.project(noisy)
+    assert not layer.satisfied(noisy).any()
+    assert all(layer.rules.cost(row) == 0 for row in found.bool().numpy())
+    assert ((found - noisy).norm(dim=1) <= (truth - noisy).norm(dim=1)).all()
+    assert (layer(truth) < layer(noisy)).all()
+
+    puzzle = lbmsolve.load_problem("instances/sudoku.lbm").formulas
+    clues = [formula.text for formula in puzzle if len(formula.variables) == 1]
+    given = torch.full((729,), 0.5, dtype=torch.float64)
+    given[layer.columns(clues)] = 1
+    assert torch.equal(layer.project(given, keep=clues), truth)
+    with pytest.warns(ApproximateWarning):
+        assert torch.allclose(layer.infer(given), truth, atol=0.01)
+    assert not layer.exact
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_few_unknowns_are_exact_in_a_rule_set_of_any_size():
+    chain = "\n".join(f"{n % 3 + 1}00: x{n} ^ x{n + 1} | x{n + 2}" for n in range(28))
+    text, values = f"{chain}\n100.5: ~x5\nx3 | x4", beliefs(20, 30).round()
+    values[::2, 7] = 0.3
+    found = layer_of(text, circuit=False).infer(values, ["x3", "x5", "x20"])
+    assert torch.allclose(found, layer_of(text).infer(values, ["x3", "x5", "x20"]))
+
+
+def test_propagation_comes_near_the_exact_marginals():
+    exact, approximate = (layer_of(sudoku("." * 16), circuit) for circuit in (True, False))
+    values = (4 * beliefs(16, 16, 4)).softmax(2).flatten(1)
+    solved = exact.project(values)
+    values = (values + solved) / 2
+    expected = exact.infer(values)
+    assert (approximate.infer(values) - expected).abs().mean() < 0.01
+    assert (values - expected).abs().mean() > 0.1
+
+
+def test_log_probability_by_rule_is_exact_if_rules_share_no_name():
+    values = beliefs(6, 5)
+    text = "(a | b) & ~c\n2: d ^ e"
+    found = layer_of(text, circuit=False).log_probability(values)
+    assert torch.allclose(found, layer_of(text).log_probability(values))
+
+
+@pytest.mark.parametrize("method", [*LOSSES, "infer"])
+def test_gradients(method, circuit):
+    layer, values = layer_of(MIXED, circuit), beliefs(2, 5).requires_grad_()
+    with torch.inference_mode():
+        getattr(layer, method)(values)
+    assert torch.autograd.gradcheck(getattr(layer, method), values, fast_mode=True)
+
+
+@pytest.mark.parametrize("logits", [False, True])
+def test_saturated_inputs_give_finite_values_and_gradients(circuit, logits):
+    layer = layer_of("exactly(1, a, b, c)\na -> d", circuit)
+    levels = [-math.inf, -1e30, -200, 0, 1e4, math.inf] if logits else [0, 1e-45, 0.5, 1]
+    values = torch.cartesian_prod(*[torch.tensor(levels)] * 4)[::5].requires_grad_()
+    for method in [*LOSSES, "infer"]:
+        found = getattr(layer, method)(values, logits=logits)
+        assert found.isfinite().all()
+        assert torch.autograd.grad(found.sum(), values)[0].isfinite().all(), method
+    assert layer.satisfied(layer.project(values, logits=logits)).all()
+    assert layer.satisfied(layer.most_probable(values, logits=logits)).all()
+
+
+def test_contradictory_certainties_give_way_as_little_as_they_can():
+    layer, values = layer_of("a -> b\na -> c"), torch.tensor([1.0, 0.0, 0.0])
+    assert layer.infer(values).tolist() == layer.most_probable(values).tolist() == [0, 0, 0]
+    assert layer.log_probability(values) == -100
+
+
+@pytest.mark.parametrize("batch", [(), (0,), (3, 0), (2, 3)])
+def test_any_batch_shape(batch, circuit):
+    layer, values = layer_of(XOR, circuit), beliefs(*batch, 3).requires_grad_()
+    for method in [*LOSSES, "satisfied"]:
+        assert getattr(layer, method)(values).shape == batch
+    for method in ASSIGNMENTS:
+        assert getattr(layer, method)(values).shape == (*batch, 3)
+    assert layer.infer(values, "z").shape == (*batch, 1)
+    for method in [*LOSSES, "infer"]:
+        getattr(layer, method)(values).sum().backward()
+
+
+@pytest.mark.parametrize(
+    "dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.bool, torch.int64]
+)
+def test_dtypes(dtype):
+    text = "100000.1: a -> b\nb | c"
+    layer, values = layer_of(text).to(dtype if dtype.is_floating_point else "cpu"), torch.eye(3)
+    for method in LOSSES + ASSIGNMENTS:
+        found = getattr(layer, method)(values.to(dtype))
+        if method in LOSSES or not dtype.is_floating_point:
+            assert found.dtype == torch.promote_types(dtype, torch.float32)
+        else:
+            assert found.dtype == dtype
+        assert torch.allclose(found.double(), getattr(layer_of(text), method)(values.double()))
+
+
+def reloaded(thing, **options):
+    torch.save(thing, file := io.BytesIO())
+    return torch.load(io.BytesIO(file.getvalue()), **options)
+
+
+def test_copies_and_checkpoints(circuit):
+    def model(text=MIXED, **options):
+        layer = layer_of(text, circuit, **options)
+        return torch.nn.Sequential(torch.nn.Linear(4, 5), torch.nn.Sigmoid(), layer).double()
+
+    original, fresh, values = model(confidence=2.1, epsilon=0.3), model(), beliefs(3, 4)
+    inferred = original[2].infer(beliefs(3, 5))
+    fresh.load_state_dict(reloaded(original.state_dict(), weights_only=True))
+    for twin in (fresh, copy.deepcopy(original), reloaded(original, weights_only=False)):
+        assert torch.equal(twin(values), original(values))
+        assert torch.equal(twin[2].infer(beliefs(3, 5)), inferred)
+    with pytest.raises(UsageError, match="other rules"):
+        model(MIXED.replace("2:", "3:")).load_state_dict(original.state_dict())
+
+
+def test_a_state_of_version_1_loads():
+    digest = b"e33c4f5e1b863897c324085b5e342a82a2960bd33c327dce2fe2e7ee794655b1"
+    saved = b'{"version": 1, "rules": "%s", "confidence": 2.0, "epsilon": 0.25}' % digest
+    layer = layer_of("# Comments and spacing do not count.\n(x^y) <-> z\n1.50: x")
+    layer.load_state_dict({"_extra_state": torch.tensor(list(saved), dtype=torch.uint8)})
+    assert (layer.confidence, layer.epsilon) == (2, 0.25)
+    for damaged, fault in [(saved.replace(b": 1", b": 2", 1), "later"), (saved[:9], "not the")]:
+        with pytest.raises(UsageError, match=fault):
+            layer.load_state_dict({"_extra_state": torch.tensor(list(damaged))})
+
+
+def test_clauses_and_the_order_of_columns():
+    layer = LogicLayer([[1, -2], [2, 2, 3], [-3]], names=["3", "spare", "2", "1"])
+    assert layer.project(torch.tensor([0.9, 0.7, 0.1, 0.2])).tolist() == [0, 1, 1, 1]
+    assert layer.infer(torch.full((4,), 0.25)).tolist() == [0, 0.25, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("call", "fault"),
+    [
+        (lambda: layer_of(XOR)(torch.zeros(2, 4)), "must be 3"),
+        (lambda: layer_of(XOR)([0, 1, 1]), "a tensor"),
+        (lambda: layer_of(XOR).project(torch.tensor([0, math.nan, 1])), "NaN"),
+        (lambda: layer_of(XOR)(torch.tensor([0, -2, 1])), "logits=True"),
+        (lambda: layer_of(XOR).infer(torch.zeros(3), "Z"), "did you mean z"),
+        (lambda: layer_of(XOR, names=["x", "y", "w"]), "z, which is not in names"),
+        (lambda: layer_of(XOR, names=["x", "y", "z", "x"]), "x twice"),
+        (lambda: layer_of(XOR, confidence=0), "above 0"),
+        (lambda: layer_of(XOR, epsilon=1), "between 0 and 1"),
+    ],
+)
+def test_misuse_is_explained(call, fault):
+    with pytest.raises(UsageError, match=fault):
+        call()
+
+
+def test_nothing_else_needs_torch_and_its_absence_is_explained():
+    code = """
+import sys
+sys.modules["torch"] = None
+from lbmsolve import *
+import lbmsolve.cli.app, lbmsolve.learn.layer.warm
+try:
+    import lbmsolve.learn.torch
+except ImportError as error:
+    print(error)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "pip install '.[torch]'" in done.stdout
