@@ -26,7 +26,7 @@ def enumerated(rules: KnowledgeBase, odds: Tensor) -> Tensor | None:
     groups = [group for group in groups if len(group.lines)]
     widest = max([odds.shape[1], *(len(group.lines) for group in groups)])
     found = []
-    for part in odds.split(max(1, _MOST_CELLS // (len(settings) * widest))):
+    for part in torch.split(odds, max(1, _MOST_CELLS // (len(settings) * widest))):
         worlds = (part > 0)[:, None].repeat(1, len(settings), 1)
         worlds[:, :, unknown] = settings
         broken, costs = (
