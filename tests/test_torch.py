@@ -351,3 +351,12 @@ except ImportError as error:
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert "pip install '.[torch]'" in done.stdout
+
+
+@pytest.mark.parametrize("text", ["# none yet", "true", "0: a", "a | ~a"])
+def test_rules_that_ask_nothing(text, circuit):
+    layer, values = layer_of(text, circuit, names=["a", "b"]), beliefs(3, 2)
+    assert layer(values).shape == (3,)
+    assert torch.allclose(layer.infer(values), values)
+    assert torch.allclose(layer.log_probability(values), torch.zeros(3).double())
+    assert torch.equal(layer.project(values), values.round())

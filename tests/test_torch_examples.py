@@ -45,9 +45,9 @@ def test_the_layer_helps_and_projections_hold(example, name, score, with_layer, 
 
 
 def test_an_ontology_as_a_spreadsheet_saves_it(example, tmp_path):
-    (clean := tmp_path / "clean.csv").write_text("car,door,wheel\ndoor,knob\nboat\n")
+    (clean := tmp_path / "clean.csv").write_text("car,door,spare wheel\ndoor,knob\nboat\n")
     (saved := tmp_path / "saved.csv").write_bytes(
-        b'\xef\xbb\xbfBoat;;\r\n;;\r\n"Car";Wheel; door\r\ndoor;knob;'
+        b'\xef\xbb\xbfBoat;;\r\n;;\r\n"Car";Spare wheel; door\r\ndoor;knob;'
     )
     tables = [example("part_of.py", path, "--seeds", 1, "--steps", 1) for path in (clean, saved)]
     assert tables[0] == tables[1]
@@ -58,7 +58,7 @@ def test_a_title_in_an_ontology_is_no_type(example, tmp_path, capsys):
     (path := tmp_path / "titled.csv").write_text("Wholes and parts\ncar,door\n")
     with pytest.raises(SystemExit):
         example("part_of.py", path)
-    assert "titled.csv:1: a type is one word" in capsys.readouterr().err
+    assert "titled.csv:1: 'wholes and parts' is no type" in capsys.readouterr().err
 
 
 def test_the_page():

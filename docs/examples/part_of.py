@@ -9,6 +9,7 @@ import csv
 import io
 import random
 import re
+import unicodedata
 from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
@@ -34,13 +35,16 @@ Ontology = dict[str, list[str]]
 def read_ontology(path: Path) -> Ontology:
     """Each row is a whole, followed by its parts."""
     ontology: Ontology = {}
-    rows = csv.reader(io.StringIO(re.sub("[;\t|]", ",", "".join(read_blocks(path)))))
+    text = unicodedata.normalize("NFKC", "".join(read_blocks(path)))
+    rows = csv.reader(io.StringIO(re.sub("[;\t|]", ",", text)))
     for row in rows:
         names = [cell.strip().casefold() for cell in row if cell.strip()]
         if not names or names[0].startswith("#"):
             continue
-        if odd := [name for name in names if not re.fullmatch(r"[\w-]+", name)]:
-            fault = f"a type is one word, not {odd[0]!r}; a title or comment starts with #"
+        # Several words alone on a row could be a title.
+        form = r"[\w -]+" if names[1:] else r"[\w-]+"
+        if odd := [name for name in names if not re.fullmatch(form, name)]:
+            fault = f"{odd[0]!r} is no type; write it as one word, or put # before a title"
             raise InputError(str(path), rows.line_num, fault)
         ontology[names[0]] = sorted({*ontology.get(names[0], ()), *names[1:]})
     if not any(ontology.values()):
