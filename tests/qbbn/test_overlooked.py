@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from bench.qbbn_models import diagnosis
 from lbmsolve.qbbn.api import Network
 
 COUNT = 30
@@ -79,3 +80,11 @@ def test_many_longer_patterns_do_not_hide_the_one_that_matters():
     text += "".join(rule(pattern(seed) + pattern(seed, "d")) for seed in range(1, 60))
     found = Network.parse(text).query("fault", method="sample", tolerance=0.05, time_limit=100)
     assert found["fault"] == pytest.approx(1e-9 / (1e-9 + 2**-COUNT), abs=0.15)
+
+
+def test_the_bar_is_wide_where_a_pattern_is_hard_to_weigh():
+    """Here each `d` is a disease, which the pattern ties to a `c` so that neither can move."""
+    network = Network.parse(f"{diagnosis(50, 15, 8)}\n{CAUSES}{CASES['two words agree']}")
+    asked = {"queries": "fault", "file_queries": False, "time_limit": 100}
+    (found,) = network.query(**asked, method="sample", tolerance=0.05).answers
+    assert abs(found.probability - network.query(**asked)["fault"]) <= found.error

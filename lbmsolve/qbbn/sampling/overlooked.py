@@ -6,6 +6,7 @@ beside the runs' own, is the share that the kind should have had.
 
 import math
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -25,9 +26,9 @@ from lbmsolve.support.arrays import Array
 _SCOUTS = 32
 # The search ends after this many suspects in a row come to nothing, or more in a small network.
 _PATIENCE, _PATIENT_WORK = 8, 4000
-_CONFIRMATIONS = 6
-# The factor by which an estimate of a kind's weight may be off.
-_ROUGHNESS = 4.0
+_CONFIRMATIONS = 8
+# The factor by which an estimate of a kind's weight may be off: usually, and at worst.
+_ROUGHNESS, _ROUGHEST = 4.0, 1000.0
 _MAX_LOG_WEIGHT = 200.0
 # Log-odds that no gain in a flip outweighs.
 _HELD = 1e7
@@ -74,9 +75,9 @@ def amended(
     theirs = np.array([each.values[:, search.places[asked]].mean(axis=0) for each in missed])
     total = 1 + weights.sum()
     means = (found.means + weights @ theirs) / total
-    errors = found.errors / total + (1 - 1 / total) * 2 / math.sqrt(_SCOUTS * _CONFIRMATIONS)
+    errors = found.errors / total + (1 - 1 / total) * 2 / math.sqrt(_SCOUTS * _CONFIRMATIONS / 2)
     # An answer is at its most extreme when the kinds that pull one way weigh all that they might.
-    most = np.array([each.most if is_complete else math.exp(_MAX_LOG_WEIGHT) for each in missed])
+    most = np.array([each.most for each in missed]) * (1 if is_complete else _ROUGHNESS)
     extremes = [
         np.where(pulls, most[:, None], weights[:, None] / _ROUGHNESS)
         for pulls in (theirs > means, theirs < means)
@@ -138,9 +139,10 @@ class _Search:
             at_most = self._demands(literals)[2] + suspect.log_peers - self.log_evidence
             if at_most < -math.log(len(seen)):
                 continue
-            noticed = self._weigh(Suspect(literals, suspect.log_peers), share, len(seen))
-            missed += filter(None, [noticed])
-            failures = 0 if noticed else failures + 1
+            before = len(missed)
+            for verdict in self._weigh(Suspect(literals, suspect.log_peers), share, len(seen)):
+                missed[before:] = verdict
+            failures = 0 if len(missed) > before else failures + 1
             if failures == patience:
                 return
 
@@ -174,32 +176,35 @@ class _Search:
         log_prior = -float(np.logaddexp(0, -signs * self.odds)[signs != 0].sum())
         return required[: len(self.gates)], signs, log_prior
 
-    def _scout(self, literals: list[int]) -> tuple[float, Array]:
+    def _scout(self, literals: list[int], penalty_last: bool) -> tuple[float, Array]:
         """The weight of the worlds with these literals, and the states of some."""
         required, signs, log_prior = self._demands(literals)
         # A cause is simply held, at the price of its prior.
         odds, start = (np.where(signs, _HELD * signs, each) for each in (self.odds, self.start))
         scouts = Population(self.wiring, odds, start, _SCOUTS, self.rng, self.budget, required)
-        if not scouts.plan():
+        if not scouts.plan(penalty_last):
             return 0.0, scouts.chains.states
         log_weight = min(scouts.log_evidence + log_prior - self.log_evidence, _MAX_LOG_WEIGHT)
         return math.exp(log_weight), scouts.chains.states
 
-    def _weigh(self, suspect: Suspect, share: float, count: int) -> _Missed | None:
-        """None unless the kind weighs much more than its `share` of the runs' `count` states."""
+    def _weigh(self, suspect: Suspect, share: float, count: int) -> Iterator[list[_Missed]]:
+        """Ever better verdicts: none, unless it far outweighs its `share` of `count` states."""
         peers = math.exp(min(suspect.log_peers, _MAX_LOG_WEIGHT))
         telling = _ROUGHNESS * (share + 1 / count) / peers
-        weights: list[float] = []
-        states = []
-        while len(weights) < _CONFIRMATIONS:
-            weight, reached = self._scout(suspect.literals)
-            weights.append(weight)
-            states += [reached] * (weight > 0)
-            # Evidence is more often underestimated than not, so the first hurdles are lower.
-            if np.mean(weights) < telling * (len(weights) / _CONFIRMATIONS) ** 2:
-                return None
-        if np.median(weights) < telling / _ROUGHNESS:  # One population's luck.
-            return None
-        weight = float(np.mean(weights))
-        values = self._values(np.concatenate(states))
-        return _Missed(max(weight - share, 0.0), weight * peers * _ROUGHNESS, peers > 1, values)
+        # Literals that are met first can freeze the chains before the likelihoods have moved them.
+        # Met last, they may need causes that have grown rare. Either way too little is found.
+        orders: tuple[list[tuple[float, Array]], ...] = ([], [])
+        for turn in range(_CONFIRMATIONS):
+            weight, reached = self._scout(suspect.literals, penalty_last=bool(turn % 2))
+            orders[turn % 2].append((weight, self._values(reached[: _SCOUTS * (weight > 0)])))
+            better = max(filter(None, orders), key=lambda run: sum(w for w, _ in run) / len(run))
+            weights, values = zip(*better, strict=True)
+            mean = float(np.mean(weights))
+            if mean < telling * ((turn + 1) / _CONFIRMATIONS) ** 2:
+                yield []
+                return
+            # Populations that disagree widely may all have found too little.
+            roughness = max(_ROUGHNESS, max(weights) / max(min(weights), max(weights) / _ROUGHEST))
+            most = mean * peers * roughness
+            missed = _Missed(max(mean - share, 0.0), most, peers > 1, np.concatenate(values))
+            yield [missed] if mean >= telling else []

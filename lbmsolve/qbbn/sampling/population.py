@@ -83,9 +83,10 @@ class Population:
         self.move(sweeps, hits)
         return hits
 
-    def log_weights(self) -> Callable[[Stage], Array]:
+    def log_weights(self, of_penalty: bool) -> Callable[[Stage], Array]:
+        """For a stage that differs from this one in its penalty alone, or in its progress."""
         chains, now = self.chains, self.stage
-        if now.penalty < math.inf:
+        if of_penalty:
             return lambda stage: np.where(
                 chains.broken, (now.penalty - stage.penalty) * np.maximum(chains.broken, 1), 0.0
             )
@@ -94,7 +95,7 @@ class Population:
 
     def enter(self, stage: Stage, sweeps: int) -> bool:
         """Reweigh, resample and move. Returns whether any chain survived."""
-        logs = self.log_weights()(stage)
+        logs = self.log_weights(stage.penalty != self.stage.penalty)(stage)
         if logs.max() == -math.inf:
             return False
         cumulative, size = np.cumsum(np.exp(logs - logs.max())), len(logs)
@@ -105,22 +106,24 @@ class Population:
         self.move(sweeps)
         return True
 
-    def plan(self) -> list[Stage] | None:
+    def plan(self, penalty_last: bool = False) -> list[Stage] | None:
         """Anneal in steps that each keep most of the population. None if it cannot be done."""
         stages: list[Stage] = []
-        while self.stage.progress < 1:
-            weights, (penalty, progress) = self.log_weights(), self.stage
-            if penalty == math.inf:
+        while self.stage != (math.inf, 1):
+            penalty, progress = self.stage
+            of_penalty = progress == 1 if penalty_last else penalty < math.inf
+            weights = self.log_weights(of_penalty)
+            if not of_penalty:
                 left = 1 - progress
                 step = _largest(lambda x: weights(Stage(penalty, progress + x)), left)  # noqa: B023
                 stage = Stage(penalty, 1.0 if step == left else progress + step)
             elif (self.chains.broken == 0).mean() >= _KEPT_PER_STAGE:
-                stage = Stage(math.inf, 0.0)
+                stage = Stage(math.inf, progress)
             elif penalty > _MAX_PENALTY:
                 return None
             else:
-                step = _largest(lambda x: weights(Stage(penalty + x, 0.0)), 1.0)  # noqa: B023
-                stage = Stage(penalty + step, 0.0)
+                step = _largest(lambda x: weights(Stage(penalty + x, progress)), 1.0)  # noqa: B023
+                stage = Stage(penalty + step, progress)
             stages.append(stage)
             self.enter(stage, 2)
         return stages
