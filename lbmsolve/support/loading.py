@@ -1,7 +1,12 @@
 """A stopwatch for time spent importing, compiling or loading compiled code, in any thread."""
 
+import sys
 import threading
 import time
+
+# A compiling thread drops and retakes the GIL so often that others' usual wait of 5 ms for it
+# keeps starting over. The thread that ends a run on time would be shut out for seconds.
+_SWITCH_INTERVAL = 5e-5
 
 
 class LoadingClock:
@@ -12,11 +17,13 @@ class LoadingClock:
         self._depth = 0
         self._since = 0.0
         self._total = 0.0
+        self._usual_interval = sys.getswitchinterval()
 
     def __enter__(self) -> None:
         with self._lock:
             if self._depth == 0:
-                self._since = time.monotonic()
+                self._since, self._usual_interval = time.monotonic(), sys.getswitchinterval()
+                sys.setswitchinterval(_SWITCH_INTERVAL)
             self._depth += 1
 
     def __exit__(self, *_: object) -> None:
@@ -24,6 +31,7 @@ class LoadingClock:
             self._depth -= 1
             if self._depth == 0:
                 self._total += time.monotonic() - self._since
+                sys.setswitchinterval(self._usual_interval)
 
     @property
     def running(self) -> bool:
