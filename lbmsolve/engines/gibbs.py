@@ -1,4 +1,4 @@
-"""64 annealed chains a machine word, with the hidden layer minimised out.
+"""Many annealed chains, a bit of a word each, with the hidden layer minimised out.
 
 Each sweep is a Metropolised Gibbs update of every variable (Liu, 1996). Anneals grow longer one
 after another, and the last are fitted to the budget that is left. During an anneal, better
@@ -6,20 +6,18 @@ chains replace worse ones, as in population annealing. After it they are recombi
 """
 
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from lbmsolve.engines.fields import Fields, build_fields, fit_lanes
+from lbmsolve.engines.fields import LaneType, build_fields, fit_lanes
 from lbmsolve.engines.lanes import LANES
-from lbmsolve.engines.near_miss import fewest_violated
+from lbmsolve.engines.population import LanePopulation, Model, Population
 from lbmsolve.engines.protocol import Progress
-from lbmsolve.engines.random_bits import fresh_state
 from lbmsolve.engines.recombine import adopt_gains
-from lbmsolve.engines.sweeps import new_chains, score, sweep
 from lbmsolve.engines.weights import NO_COST_YET, guide_weights, narrow_weights
 from lbmsolve.logic.clauses import Clauses
 from lbmsolve.logic.indexed import index_clauses
@@ -27,19 +25,17 @@ from lbmsolve.rbm.machine import Machine
 from lbmsolve.support.arrays import Array
 
 # Lengths of anneals, in sweeps.
-_FIRST_ANNEAL, _LONG_ENOUGH, _LONGEST_ANNEAL = 12, 40_000, 2**24
+_FIRST_ANNEAL, _LONGEST_ANNEAL = 12, 2**24
 # Temperatures, as fractions of the spread of the fields over random assignments.
 _HOT, _COLD = 0.32, 0.06
-_ENOUGH_TO_RECOMBINE = 8000
-_SWEEPS_PER_SCORE, _STEPS_PER_SCORE, _SCORES_PER_SELECTION = 32, 100_000, 4
-_SWEEPS_PER_DONOR = 36
+_STEPS_PER_SCORE = 100_000
 _FEWEST_TO_RECOMBINE = 16
-_GAINS_TO_TELL = 3
-_CHAIN_BITS = np.uint64(1) << np.arange(LANES, dtype=np.uint64)
+_GAINS_TO_TELL, _LUCK_TO_TELL = 3, 2
+Populate = Callable[[np.random.Generator], Population]
 
 
 class _Landscape(NamedTuple):
-    fields: Fields
+    populate: Populate
     # The temperature is `temperatures[i]` when the fraction `knots[i]` of an anneal is done.
     knots: Array
     temperatures: Array
@@ -48,10 +44,11 @@ class _Landscape(NamedTuple):
 class Gibbs:
     def __init__(self, machine: Machine) -> None:
         clauses = machine.clauses
-        self.position = _sweep_positions(clauses)
+        self.position = np.empty(clauses.variable_count, np.int32)
+        self.position[self._sweep_order(clauses)] = np.arange(clauses.variable_count)
         literals = (self.position[np.abs(clauses.literals) - 1] + 1) * np.sign(clauses.literals)
-        self.indexed = index_clauses(replace(clauses, literals=literals))
-        self.hard, self.weights = clauses.hard, narrow_weights(clauses)
+        indexed = index_clauses(replace(clauses, literals=literals))
+        self.model = Model(indexed, clauses.hard, narrow_weights(clauses))
         self._lock = threading.Lock()
         self._latest: tuple[int, _Landscape] | None = None
 
@@ -66,11 +63,11 @@ class Gibbs:
             return self._latest[1]
 
     def _build(self, firmness: int) -> _Landscape:
-        weights = guide_weights(self.weights)
-        weights[self.hard] = weights.max() * 2.0**firmness or 1.0
-        lane_weights, lane_type = fit_lanes(self.indexed, weights)
-        fields = build_fields(self.indexed, lane_weights, lane_type)
-        lengths = np.diff(self.indexed.starts).astype(np.float32)
+        indexed, hard, true_weights = self.model
+        weights = guide_weights(true_weights)
+        weights[hard] = weights.max() * 2.0**firmness or 1.0
+        lane_weights, lane_type = fit_lanes(indexed, weights)
+        lengths = np.diff(indexed.starts).astype(np.float32)
         variance = np.square(lane_weights, dtype=np.float64) @ (lengths * 2 ** (1 - lengths))
         lightest = float(np.quantile(lane_weights[:: len(weights) // 10_000 + 1], 0.1))
         spread = max(np.sqrt(variance / len(self.position)), lightest / 2)
@@ -80,21 +77,23 @@ class Gibbs:
         tail = min(0.5, 0.02 + 0.08 * np.log(cold / frozen))
         knots = np.concatenate([[0], np.linspace(0.99 - tail, 0.99, 8), [1]])
         temperatures = np.concatenate([[_HOT * spread], np.geomspace(cold, frozen, 8), [0]])
-        return _Landscape(fields, knots, temperatures)
+        return _Landscape(self._prepare(lane_weights, lane_type), knots, temperatures)
 
+    # Another device overrides these two, and shares all the rest.
 
-def _sweep_positions(clauses: Clauses) -> Array:
-    """Where each variable comes in a sweep.
+    def _sweep_order(self, clauses: Clauses) -> Array:
+        """The variables as a sweep meets them.
 
-    Variables with as many terms go together, so that the processor can predict its loops, and
-    neighbours by number go apart, so that an update seldom waits for the one before.
-    """
-    variables = np.abs(clauses.literals) - 1
-    degree = np.bincount(variables, minlength=clauses.variable_count)
-    order = np.argsort(degree * 3 + np.arange(len(degree)) % 3, kind="stable")
-    position = np.empty(len(order), np.int32)
-    position[order] = np.arange(len(order))
-    return position
+        Variables with as many terms go together, so that the processor can predict its loops, and
+        neighbours by number go apart, so that an update seldom waits for the one before.
+        """
+        variables = np.abs(clauses.literals) - 1
+        degree = np.bincount(variables, minlength=clauses.variable_count)
+        return np.argsort(degree * 3 + np.arange(len(degree)) % 3, kind="stable")
+
+    def _prepare(self, lane_weights: Array, lane_type: LaneType) -> Populate:
+        fields = build_fields(self.model.indexed, lane_weights, lane_type)
+        return partial(LanePopulation, self.model, fields)
 
 
 class _Annealer:
@@ -105,7 +104,7 @@ class _Annealer:
         self._size = len(engine.position)
         self._firmness = 1
         self._landscape = engine.landscape(self._firmness)
-        self._chains = new_chains(self._landscape.fields, rng)
+        self._chains = self._landscape.populate(rng)
         self._best, self._best_cost = np.zeros(self._size, bool), NO_COST_YET
         self._length = _FIRST_ANNEAL
         # Whether chains have been seen to be good in different places, and so worth keeping apart.
@@ -115,7 +114,7 @@ class _Annealer:
 
     def advance(self, steps: int, steps_left: float) -> Progress:
         before, done = self._best_cost, 0
-        self._slice = max(1, steps // self._size)
+        self._slice = max(1, min(steps // self._size, self._chains.pace.most_sweeps_at_once))
         while done < self._slice and self._best_cost > 0:
             self._sweeps_left = max(1.0, steps_left / self._size - done)
             done += next(self._work)
@@ -123,38 +122,35 @@ class _Annealer:
         return Progress(max(1, done) * self._size, improved)
 
     @property
-    def _words(self) -> Array:
-        return self._chains.words[: self._size]
-
-    @property
     def violated_count(self) -> int:
-        return fewest_violated(self._engine.indexed, self._words)
+        return self._chains.fewest_violated()
 
     def _anneal_for_ever(self) -> Iterator[int]:
         """Yields the work done, in sweeps, after each small piece."""
+        _, hard, weights = self._engine.model
         while True:
-            self._words[:] = self._rng.integers(2**64, size=self._size, dtype=np.uint64)
+            self._chains.randomise(self._rng)
             costs, sweeps = yield from self._anneal()
             if costs.min() < NO_COST_YET:
                 yield from self._recombine(costs, budget=sweeps // 2)
-            elif self._engine.weights.any() and 2**self._firmness <= len(self._engine.hard):
+            elif weights.any() and 2**self._firmness <= len(hard):
                 self._firmness += 1
                 self._landscape = self._engine.landscape(self._firmness)
-                self._chains = new_chains(self._landscape.fields, self._rng)
+                self._chains = self._landscape.populate(self._rng)
             self._length = min(2 * self._length, _LONGEST_ANNEAL)
 
     def _anneal(self) -> Generator[int, None, tuple[Array, int]]:
-        fields, knots, temperatures = self._landscape
+        (_, knots, temperatures), pace = self._landscape, self._chains.pace
         # With no time for many more anneals, what is left goes to a few long ones.
         is_late = self._length > _FIRST_ANNEAL and self._sweeps_left < 16 * self._length
-        enough = _ENOUGH_TO_RECOMBINE if self._recombines_well else _LONG_ENOUGH
+        enough = pace.enough_to_recombine if self._recombines_well else pace.long_enough
         most = np.inf if self._recombines_well else 5
         pieces = int(np.clip(self._sweeps_left / enough, 1, most)) if is_late else 1
         length = self._sweeps_left / pieces if is_late else self._length
-        interval = max(_SWEEPS_PER_SCORE, _STEPS_PER_SCORE // self._size, int(length / 200))
-        reserve = min(
-            self._sweeps_left / 5, (LANES if self._recombines_well else 6) * _SWEEPS_PER_DONOR
-        )
+        interval = max(pace.sweeps_per_score, _STEPS_PER_SCORE // self._size)
+        interval = max(interval, int(length / pace.scores_per_anneal))
+        donors = LANES if self._recombines_well else 6
+        reserve = min(self._sweeps_left / 5, donors * pace.sweeps_per_donor + pace.sweeps_to_merge)
         total, unscored, progress = 0, 0, 0.0
         recent: list[Array] = []
         while True:
@@ -164,28 +160,26 @@ class _Annealer:
             sweeps = min(self._slice, interval - unscored, remaining)
             fractions = progress + (1 - progress) * np.arange(1, sweeps + 1) / remaining
             schedule = np.interp(fractions, knots, temperatures).astype(np.float32)
-            sweep(fields, self._chains, schedule, fresh_state(self._rng))
+            self._chains.sweep(schedule, self._rng)
             total, unscored, progress = total + sweeps, unscored + sweeps, fractions[-1]
             if sweeps == remaining:
-                costs = self._score(self._words)
+                costs = self._score()
                 yield sweeps
                 return costs, total
             if unscored == interval:
                 unscored = 0
-                recent.append(self._score(self._words))
-                if len(recent) == _SCORES_PER_SELECTION:
+                recent.append(self._score())
+                if len(recent) == pace.scores_per_selection:
                     self._select(np.array(recent))
                     recent = []
             yield sweeps
 
-    def _score(self, words: Array) -> Array:
+    def _score(self, mirrored: bool = False) -> Array:
         """Each chain's cost, or NO_COST_YET if it is infeasible. The best is kept."""
-        engine, costs = self._engine, np.empty(LANES, np.uint64)
-        infeasible = np.uint64(score(engine.indexed, engine.hard, engine.weights, words, costs))
-        costs[infeasible & _CHAIN_BITS != 0] = NO_COST_YET
-        best = costs.argmin()
+        costs = self._chains.costs(mirrored)
+        best = int(costs.argmin())
         if costs[best] < self._best_cost:
-            self._best, self._best_cost = words & _CHAIN_BITS[best] != 0, int(costs[best])
+            self._best, self._best_cost = self._chains.values(best) != mirrored, int(costs[best])
         return costs
 
     def _select(self, recent: Array) -> None:
@@ -193,27 +187,36 @@ class _Annealer:
         if self._recombines_well or (recent == NO_COST_YET).any():
             return
         lately = (recent - recent.min()).mean(axis=0)
-        turn = int(self._rng.integers(1, LANES))
-        replaced = _CHAIN_BITS[np.roll(lately, turn) < lately - lately.std()].sum()
-        words = self._words
-        words ^= (words ^ (words << turn | words >> LANES - turn)) & replaced
+        islands = self._chains.pace.islands
+        turn = islands * int(self._rng.integers(1, self._chains.count // islands))
+        self._chains.replace(np.roll(lately, turn) < lately - lately.std(), turn)
 
     def _recombine(self, costs: Array, budget: int) -> Iterator[int]:
-        engine, words = self._engine, self._words
-        chains = np.argsort(costs)[: min((costs < NO_COST_YET).sum(), budget // _SWEEPS_PER_DONOR)]
-        if len(chains) == 0 or self._size < _FEWEST_TO_RECOMBINE:
+        values, pace = self._chains.values, self._chains.pace
+        per_donor = pace.sweeps_per_donor
+        if budget < per_donor or self._size < _FEWEST_TO_RECOMBINE:
             return
         # In MaxCut and its like, a chain's mirror image is as good a donor as the chain.
-        sides = (True, False) if (self._score(~words) == costs).all() else (True,)
-        child, cost = words & _CHAIN_BITS[chains[0]] != 0, int(costs[chains[0]])
-        adopt = partial(adopt_gains, engine.indexed, engine.hard, engine.weights, child)
+        sides = (True, False) if (self._score(mirrored=True) == costs).all() else (True,)
+        merged_well = False
+        if 0 < pace.sweeps_to_merge <= budget:
+            yield from self._chains.merge_islands(with_mirrors=len(sides) > 1)
+            unmerged = costs.reshape(-1, pace.islands).min(axis=0)
+            costs = self._score()[: pace.islands]
+            # Merged islands may be too good to gain from each other, so judge by the merging too.
+            luck = (unmerged - unmerged.min()).std()
+            merged_well = bool((unmerged - costs).mean() > _LUCK_TO_TELL * luck)
+        chains = np.argsort(costs)[: min((costs < NO_COST_YET).sum(), budget // per_donor)]
+        child, cost = values(chains[0]), int(costs[chains[0]])
+        adopt = partial(adopt_gains, *self._engine.model, child)
         earlier_best, gains, fruitless = self._best, 0, 0
         for chain in chains[1:]:
-            saved = sum(adopt((words & _CHAIN_BITS[chain] != 0) == side) for side in sides)
+            donor = values(chain)
+            saved = sum(adopt(donor == side) for side in sides)
             cost -= saved
             if cost < self._best_cost:
                 self._best, self._best_cost = child.copy(), cost
-            yield _SWEEPS_PER_DONOR
+            yield per_donor
             gains, fruitless = (gains + 1, 0) if saved else (gains, fruitless + 1)
             if fruitless > 4 + 4 * gains:
                 break
@@ -221,6 +224,6 @@ class _Annealer:
         cost -= sum(adopt(earlier_best == side) for side in sides)
         if cost <= self._best_cost:
             self._best, self._best_cost = child, cost
-        yield _SWEEPS_PER_DONOR
+        yield per_donor
         if len(chains) > _GAINS_TO_TELL:
-            self._recombines_well = gains >= _GAINS_TO_TELL
+            self._recombines_well = gains >= _GAINS_TO_TELL or merged_well

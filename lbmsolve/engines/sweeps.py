@@ -35,14 +35,18 @@ class Chains(NamedTuple):
     later: Array
 
 
+def exponential_draws(size: int, rng: np.random.Generator) -> Array:
+    """Evenly spaced quantiles, so that no run is hotter or colder by the luck of its table."""
+    draws: Array = -np.log((rng.permutation(size) + 0.5) / size).astype(np.float32)
+    return draws
+
+
 def new_chains(fields: Fields, rng: np.random.Generator) -> Chains:
     size = (1 << _NOISE_BITS) + LANES
-    # Evenly spaced quantiles, so that no run is hotter or colder by the luck of its table.
-    noise = -np.log((rng.permutation(size) + 0.5) / size).astype(np.float32)
     long_count = int(fields.long_entries[:, 0].max(initial=0)) + 1
     return Chains(
         words=np.empty(2 * len(fields.bias), np.uint64),
-        noise=noise,
+        noise=exponential_draws(size, rng),
         thresholds=np.empty(size, fields.bias.dtype),
         earlier=np.empty(long_count, np.uint64),
         later=np.empty(len(fields.long_weights), np.uint64),
