@@ -98,7 +98,7 @@ def solve_and_print(
     else:
         sys.stdout.writelines(f"{line}\n" for line in _answer_lines(result))
     sys.stdout.flush()
-    finish_compiling_in_background()
+    finish_compiling_in_background(options.get("device", "cpu"))
     if plot is not None:
         from lbmsolve.plots.history import plot_history
 

@@ -20,6 +20,9 @@ Engine = Annotated[
         f"Or one engine alone: {', '.join(ENGINE_CHOICES[2:])}.",
     ),
 ]
+Device = Annotated[
+    str, typer.Option(metavar="NAME", help="cpu, or cuda to run the gibbs chains on an NVIDIA GPU.")
+]
 TimeLimit = Annotated[
     float | None,
     typer.Option(

@@ -13,12 +13,14 @@ from lbmsolve.cli.answer import solve_and_print
 from lbmsolve.cli.output import JsonFlag
 from lbmsolve.solve.result import Result
 from lbmsolve.solve.settings import DEFAULT_SEED
+from lbmsolve.support.errors import UsageError
 
 
 @dataclass
 class SharedFlags:
     file: flags.File
     engine: flags.Engine = "auto"
+    device: flags.Device = "cpu"
     time_limit: flags.TimeLimit = None
     threads: flags.Threads = None
     seed: flags.Seed = DEFAULT_SEED
@@ -38,6 +40,8 @@ class SharedFlags:
     def solve(self, solver: Callable[..., Result], **own_options: Any) -> NoReturn:
         command = solver.__name__
         if self.scheduler is not None:
+            if self.device != "cpu":
+                raise UsageError("--device and --scheduler do not go together")
             import logging
 
             from lbmsolve.batch.spread import solve_on_cluster
@@ -52,6 +56,7 @@ class SharedFlags:
             self.exit_zero,
             self.plot,
             engine=self.engine,
+            device=self.device,
             time_limit=self.time_limit,
             threads=self.threads,
             seed=self.seed,

@@ -20,6 +20,9 @@ ENGINES = {
     "dual-annealing": "dual_annealing.DualAnnealing",
     "differential-evolution": "differential_evolution.DifferentialEvolution",
 }
+# What `gibbs` becomes on a GPU. The device chooses it, so it is not among the engines to name.
+CUDA_GIBBS = "gibbs (CUDA)"
+_CLASSES = ENGINES | {CUDA_GIBBS: "cuda.gibbs.CudaGibbs"}
 
 
 class Progress(NamedTuple):
@@ -59,7 +62,7 @@ class Engine(Protocol):
 
 
 def load_engine(name: str) -> type[Engine]:
-    module, _, class_name = ENGINES[name].rpartition(".")
+    module, _, class_name = _CLASSES[name].rpartition(".")
     with LOADING:
         engine: type[Engine] = getattr(import_module(f"lbmsolve.engines.{module}"), class_name)
     return engine

@@ -18,6 +18,7 @@ from lbmsolve.formats.sources import Source, load_problem
 from lbmsolve.logic.problem import Problem
 from lbmsolve.logic.weights import Cost
 from lbmsolve.solve.board import Board, Event, Finding
+from lbmsolve.solve.devices import plan_for_device, require_device
 from lbmsolve.solve.portfolio import Shares, plan_cores
 from lbmsolve.solve.proving import running_provers
 from lbmsolve.solve.result import Result, Snapshot, Status
@@ -80,6 +81,7 @@ class Run:
 
         def read() -> None:
             try:
+                require_device(settings.device)
                 problem = load_problem(
                     source,
                     format=settings.format,
@@ -91,7 +93,8 @@ class Run:
                 )
                 task = Task.of(interpret(problem), settings.assume)
                 board = Board(task, self._target(task.problem), self._deadline)
-                outcome.append((board, plan_cores(task.clauses, settings.engine, settings.cores)))
+                plan = plan_cores(task.clauses, settings.engine, settings.cores)
+                outcome.append((board, plan_for_device(plan, settings)))
             except BaseException as error:
                 outcome.append(error)
 

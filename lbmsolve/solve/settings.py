@@ -17,6 +17,7 @@ from lbmsolve.support.files import FilePath
 from lbmsolve.support.limits import MAX_THREADS
 
 ENGINE_CHOICES = ("auto", "rbm", *ENGINES)
+DEVICES = ("cpu", "cuda")
 DEFAULT_SEED = 0
 DEFAULT_SECONDS = 10.0
 
@@ -30,6 +31,8 @@ def usable_cores() -> int:
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     engine: str = "auto"
+    # For `sat`, `maxsat` and `maxcut`: "cuda" runs the `gibbs` chains on an NVIDIA GPU.
+    device: str = "cpu"
     # Seconds, reading included. By default none with a prover or with `steps`, else 10.
     time_limit: float | None = None
     # Cores in use at any moment, the prover's included. By default all that the process may use.
@@ -59,6 +62,10 @@ class Settings:
     def __post_init__(self) -> None:
         if self.engine not in ENGINE_CHOICES:
             raise UsageError(f"the engine must be one of {', '.join(ENGINE_CHOICES)}")
+        if self.device not in DEVICES:
+            raise UsageError(f"the device must be one of {', '.join(DEVICES)}")
+        if self.device != "cpu" and self.engine not in ("auto", "rbm", "gibbs"):
+            raise UsageError(f"only gibbs runs on a GPU: use it, auto or rbm, not {self.engine}")
         if self.time_limit is not None and not (
             isinstance(self.time_limit, Real) and self.time_limit >= 0
         ):

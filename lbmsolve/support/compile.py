@@ -32,36 +32,45 @@ class _TimeCompiler(event.Listener):  # type: ignore[misc]
 event.register("numba:compiler_lock", _TimeCompiler())
 
 
-class _ForgivingCache(FunctionCache):  # type: ignore[misc]
-    """A damaged or full cache costs a compilation, and never the run."""
+class Forgiving:
+    """Mixed into a numba cache: a damaged or full one costs a compilation, and never the run."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            return super().load_overload(signature, context)  # type: ignore[misc]
         except Exception:
             with suppress(OSError):
-                self.flush()
+                self.flush()  # type: ignore[attr-defined]
             return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
         with suppress(OSError, EOFError, UnpicklingError):
-            super().save_overload(signature, result)
+            super().save_overload(signature, result)  # type: ignore[misc]
+
+
+class _CpuCache(Forgiving, FunctionCache):  # type: ignore[misc]
+    pass
 
 
 def kernel(function: Function) -> Function:
     """Compile on first call, and keep the result on disk where that is possible."""
     compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    keep_on_disk(compiled, _CpuCache)
+    return cast(Function, compiled)
+
+
+def keep_on_disk(compiled: Any, cache_class: Callable[[Any], Forgiving]) -> None:
+    function = compiled.py_func
     if root := cache_root():
         # numba reads the folder here, once; the user's own functions keep their setting.
         users_folder = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = str(root / fingerprint(function.__module__))
         try:
-            compiled._cache = _ForgivingCache(function)
+            compiled._cache = cache_class(function)
         except RuntimeError:
             pass  # Nowhere to write after all: each process compiles for itself.
         finally:
             numba.config.CACHE_DIR = users_folder
-    return cast(Function, compiled)
 
 
 def borrowing_kernel(function: Function) -> Function:
