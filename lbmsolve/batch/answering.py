@@ -10,12 +10,13 @@ from dataclasses import replace
 from importlib import import_module
 
 from lbmsolve.batch.job import Answered, Job, Outcome
-from lbmsolve.batch.problems import SOLVERS, likely_command, read_for_command
+from lbmsolve.batch.problems import likely_command, read_for_command
 from lbmsolve.batch.worker import OVERRAN, Link, collect_garbage
 from lbmsolve.qbbn.results import QueryResult
+from lbmsolve.solve.api import run_command, seconds_allowed
 from lbmsolve.solve.background import Clock, OutOfTimeError
 from lbmsolve.solve.result import Result, Status
-from lbmsolve.solve.settings import DEFAULT_SECONDS, Settings
+from lbmsolve.solve.settings import Settings
 from lbmsolve.support.errors import InputError, LbmError
 from lbmsolve.support.loading import LOADING
 
@@ -113,20 +114,13 @@ def _query(attempt: _Attempt) -> Answered:
 
 def _solve(attempt: _Attempt) -> Answered:
     path, options = attempt.job.path, attempt.job.options
-    keywords = options.solver_keywords()
-    keywords.update(stop=attempt.stop, started=time.monotonic())
-    settings, warnings = Settings(**keywords), list[str]()
-    clock = Clock(settings)
+    settings = Settings(**options.solver_keywords(), stop=attempt.stop, started=time.monotonic())
+    clock, warnings = Clock(settings), list[str]()
     with suppress(OutOfTimeError):
         command, problem = read_for_command(path, options, warnings.append, clock.checkpoint)
         attempt.is_timed = math.isfinite(seconds_allowed(command, settings))
-        result = SOLVERS[command](problem, **keywords)
+        result = run_command(command, problem, settings)
         return Answered(command, replace(result, warnings=tuple(warnings)))
     seconds, stopped = time.monotonic() - clock.started, f"{clock.cut_short} while reading"
     unknown = Result(Status.UNKNOWN, options.seed, seconds, stopped)
     return Answered(likely_command(path, options), unknown)
-
-
-def seconds_allowed(command: str, settings: Settings) -> float:
-    is_unbounded = settings.time_limit is None and settings.steps is None
-    return DEFAULT_SECONDS if command == "maxcut" and is_unbounded else settings.seconds

@@ -110,6 +110,10 @@ def find_fault(job: Job, answered: Answered, checkpoint: Callable[[], None]) -> 
         return "it breaks a hard constraint"
     if command != "sat" and problem.shown(cost) != value:
         return f"its value is {problem.shown(cost)}, not {value}"
+    if value is not None and bound is not None:
+        low, high = (value, bound) if command == "maxcut" else (bound, value)
+        if low > high:
+            return f"its assignment contradicts its bound of {bound}"
     if result.status == Status.UNSATISFIABLE or (
         result.status == Status.OPTIMUM_FOUND and value != bound
     ):

@@ -7,11 +7,12 @@ from numbers import Integral
 from typing import Any
 
 from lbmsolve.formats.sources import FORMATS
+from lbmsolve.solve import api
 from lbmsolve.solve.settings import DEFAULT_SEED, Settings
 from lbmsolve.support.errors import UsageError
 from lbmsolve.support.files import kind_suffix
 
-COMMANDS = ("sat", "maxsat", "maxcut", "query")
+COMMANDS = (*api.COMMANDS, "query")
 _QUERY_ONLY = {"method"}
 _FOR_ALL = {"command", "time_limit", "seed"}
 

@@ -7,21 +7,10 @@ from lbmsolve.formats.lines import Checkpoint
 from lbmsolve.formats.sources import load_problem
 from lbmsolve.logic.graph import Graph
 from lbmsolve.logic.problem import Problem
-from lbmsolve.solve import api
-from lbmsolve.solve.result import Result
-from lbmsolve.support.errors import InputError
+from lbmsolve.solve.api import interpreted, usual_format
 from lbmsolve.support.files import kind_suffix
 
-SOLVERS: dict[str, Callable[..., Result]] = {
-    "sat": api.sat,
-    "maxsat": api.maxsat,
-    "maxcut": api.maxcut,
-}
 _BY_SUFFIX = {"cnf": "sat", "edges": "maxcut"}
-
-
-def usual_format(command: str | None) -> str:
-    return "edges" if command == "maxcut" else "wcnf"
 
 
 def likely_command(path: str, options: Options) -> str:
@@ -48,16 +37,3 @@ def _natural_command(problem: Problem) -> str:
     if isinstance(problem, Graph):
         return "maxcut"
     return "maxsat" if problem.has_weights else "sat"
-
-
-def interpreted(command: str, source: str, problem: Problem) -> Problem:
-    """The problem as the command takes it."""
-    natural = _natural_command(problem)
-    if (natural, command) == ("sat", "maxsat"):
-        return problem.as_maxsat()
-    if natural != command:
-        try:
-            SOLVERS[command](problem)  # It refuses at once, and names the right command.
-        except InputError as refusal:
-            raise InputError(source, refusal.line, refusal.problem) from None
-    return problem

@@ -11,7 +11,7 @@ from lbmsolve.batch.scheduler import Host
 from lbmsolve.batch.supervisor import Worker, WorkerError
 from lbmsolve.batch.worker import Link
 from lbmsolve.solve.board import Board, Finding
-from lbmsolve.solve.result import Result
+from lbmsolve.solve.portfolio import Shares
 from lbmsolve.solve.run import Run
 from lbmsolve.solve.settings import Settings
 
@@ -62,36 +62,35 @@ def search_share(share: Share, pickled_problem: bytes) -> Report:
 
 
 def _search(share: Share, pickled_problem: bytes, started: float, link: Link) -> Report:
-    run = _ReportingRun(share, link, started)
-    result = run.solve(pickle.loads(pickled_problem), lambda problem: problem)
+    settings = Settings(**share.keywords, threads=1, stop=link.stop, started=started)
+    run, reporter = Run(settings, share.optimising), _Reporter(share.name, link)
+    result = run.solve(pickle.loads(pickled_problem), lambda problem: problem, reporter.search)
     is_over = result.stopped in ("proven", "target reached")  # That is for the client to find.
-    return run.last._replace(
+    return reporter.last._replace(
         notes=result.notes,
         stopped=None if is_over else result.stopped.removesuffix(" while reading"),
     )
 
 
-class _ReportingRun(Run):
-    def __init__(self, share: Share, link: Link, started: float) -> None:
-        settings = Settings(**share.keywords, threads=1, stop=link.stop, started=started)
-        super().__init__(settings, share.optimising)
+class _Reporter:
+    def __init__(self, name: str, link: Link) -> None:
         self._link, self._sent = link, 0.0
         self._reported: Finding | None = None
-        self.last = Report(share.name)
+        self.last = Report(name)
 
-    def _listen(self, board: Board) -> None:
-        super()._listen(board)
+    def search(self, run: Run, board: Board, plan: list[Shares]) -> str:
+        stopped = run.search_here(board, plan, self._watch)
+        self._reported = None  # The last report may overtake the others, so it stands alone.
+        self.last = self._report(board)
+        return stopped
+
+    def _watch(self, board: Board) -> None:
         bound = str(board.lower_bound)
         has_news = board.best is not self._reported or bound != self.last.lower_bound
         if time.monotonic() >= self._sent + (_NEWS_SECONDS if has_news else _IDLE_SECONDS):
             self.last = self._report(board)
             self._link.report(self.last)
             self._sent = time.monotonic()
-
-    def _answer(self, board: Board, stopped: str) -> Result:
-        self._reported = None
-        self.last = self._report(board)
-        return super()._answer(board, stopped)
 
     def _report(self, board: Board) -> Report:
         finding, bits = board.refutation or board.best, None

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Concatenate, ParamSpec
 
@@ -11,10 +11,11 @@ from lbmsolve.formats.sources import Source, source_name
 from lbmsolve.logic.graph import Graph
 from lbmsolve.logic.problem import Problem
 from lbmsolve.solve.result import Result
-from lbmsolve.solve.run import Run
+from lbmsolve.solve.run import Run, Search
 from lbmsolve.solve.settings import DEFAULT_SECONDS, Settings
 from lbmsolve.support.errors import InputError, UsageError
 
+COMMANDS = ("sat", "maxsat", "maxcut")
 Options = ParamSpec("Options")
 _Solver = Callable[[Source, Settings], Result]
 
@@ -40,16 +41,7 @@ def sat(source: Source, settings: Settings) -> Result:
     """Decide a path, a list of clauses or a PySAT formula. Keywords are `Settings` fields."""
     if settings.proof is not None:
         protect_input(source, [Path(settings.proof), Path(f"{settings.proof}.cnf")])
-
-    def interpret(problem: Problem) -> Problem:
-        if refuse_graph(source, problem).has_weights:
-            line, fault = 1, "this has weights, or is a CNF without its 'p cnf' header"
-            if problem.names is not None:
-                line, fault = _first_weighted_line(problem), "this formula has a weight"
-            raise InputError(source_name(source), line, f"{fault}; for weights, use maxsat")
-        return problem
-
-    return Run(settings, optimising=False).solve(source, interpret)
+    return run_command("sat", source, settings)
 
 
 @_takes_keywords_of(Settings)
@@ -60,8 +52,7 @@ def maxsat(source: Source, settings: Settings) -> Result:
     soft and weighs 1.
     """
     _refuse_proof(settings)
-    run = Run(settings, optimising=True)
-    return run.solve(source, lambda problem: refuse_graph(source, problem).as_maxsat())
+    return run_command("maxsat", source, settings)
 
 
 @_takes_keywords_of(Settings)
@@ -71,18 +62,48 @@ def maxcut(source: Source, settings: Settings) -> Result:
     Keywords are `Settings` fields. A vertex's side is its value.
     """
     _refuse_proof(settings)
-    if settings.time_limit is None and settings.steps is None:
-        settings = replace(settings, time_limit=DEFAULT_SECONDS)
+    return run_command("maxcut", source, settings)
 
-    def interpret(problem: Problem) -> Problem:
-        if not isinstance(problem, Graph):
-            raise InputError(source_name(source), 1, "this is no edge list; use sat or maxsat")
-        return problem
 
-    found = Run(settings, optimising=True, usual_format="edges").solve(source, interpret)
+def run_command(
+    command: str, source: Source, settings: Settings, search: Search | None = None
+) -> Result:
+    """One of `COMMANDS`, searching on this machine unless `search` is given."""
+    if command == "maxcut":
+        settings = replace(settings, time_limit=seconds_allowed(command, settings))
+    run = Run(settings, command != "sat", usual_format(command))
+    found = run.solve(source, partial(interpreted, command, source), search)
+    if command != "maxcut":
+        return found
     return replace(
         found, cut=found.cost, upper_bound=found.lower_bound, cost=None, lower_bound=None
     )
+
+
+def seconds_allowed(command: str, settings: Settings) -> float:
+    is_unbounded = settings.time_limit is None and settings.steps is None
+    return DEFAULT_SECONDS if command == "maxcut" and is_unbounded else settings.seconds
+
+
+def usual_format(command: str | None) -> str:
+    return "edges" if command == "maxcut" else "wcnf"
+
+
+def interpreted(command: str, source: Source, problem: Problem) -> Problem:
+    """The problem as the command takes it. A refusal names the right command."""
+    if command == "maxcut":
+        if not isinstance(problem, Graph):
+            raise InputError(source_name(source), 1, "this is no edge list; use sat or maxsat")
+        return problem
+    refuse_graph(source, problem)
+    if command == "maxsat":
+        return problem.as_maxsat()
+    if problem.has_weights:
+        line, fault = 1, "this has weights, or is a CNF without its 'p cnf' header"
+        if problem.names is not None:
+            line, fault = _first_weighted_line(problem), "this formula has a weight"
+        raise InputError(source_name(source), line, f"{fault}; for weights, use maxsat")
+    return problem
 
 
 def refuse_graph(source: Source, problem: Problem) -> Problem:

@@ -39,40 +39,45 @@ class _AbandonedError(Exception):
     """Ends the reading of a file that nobody waits for any more."""
 
 
+# Fills the board by the plan until the run is cut short, freezes it, and says why it stopped.
+Search = Callable[["Run", Board, list[Shares]], str]
+
+
 class Run:
     """`interpret` turns what was read into the problem to solve, or refuses it."""
 
     def __init__(self, settings: Settings, optimising: bool, usual_format: str = "wcnf") -> None:
-        self._settings, self._optimising, self._usual_format = settings, optimising, usual_format
+        self.settings, self.optimising, self._usual_format = settings, optimising, usual_format
         self._started = time.monotonic() if settings.started is None else settings.started
-        self._deadline = self._started + settings.seconds
+        self.deadline = self._started + settings.seconds
         self._history: list[tuple[float, Cost]] = []
         self._near_misses: list[tuple[float, int]] = []
         self._notes: list[str] = []
         self._warnings: list[str] = []
 
-    def solve(self, source: Source, interpret: Callable[[Problem], Problem]) -> Result:
+    def solve(
+        self, source: Source, interpret: Callable[[Problem], Problem], search: Search | None = None
+    ) -> Result:
         prepared = self._read(source, interpret)
         if prepared is None:
-            return self._result(Status.UNKNOWN, f"{self._cut_short()} while reading")
+            return self._result(Status.UNKNOWN, f"{self.cut_short()} while reading")
         board, plan = prepared
-        stopped = self._search(board, plan)
-        while not board.events.empty():
-            self._hear(board, board.events.get())
+        stopped = (search or Run.search_here)(self, board, plan)
+        self.hear_news(board)
         return self._answer(board, stopped)
 
-    def _cut_short(self) -> str | None:
-        if self._settings.stop.is_set():
+    def cut_short(self) -> str | None:
+        if self.settings.stop.is_set():
             return "interrupted"
-        return "time limit reached" if time.monotonic() >= self._deadline else None
+        return "time limit reached" if time.monotonic() >= self.deadline else None
 
-    def _patience(self) -> float:
-        return max(0.0, min(_POLL, self._deadline - time.monotonic()))
+    def patience(self) -> float:
+        return max(0.0, min(_POLL, self.deadline - time.monotonic()))
 
     def _read(
         self, source: Source, interpret: Callable[[Problem], Problem]
     ) -> tuple[Board, list[Shares]] | None:
-        settings, abandoned = self._settings, threading.Event()
+        settings, abandoned = self.settings, threading.Event()
         outcome: list[tuple[Board, list[Shares]] | BaseException] = []
 
         def checkpoint() -> None:
@@ -92,7 +97,7 @@ class Run:
                     checkpoint=checkpoint,
                 )
                 task = Task.of(interpret(problem), settings.assume)
-                board = Board(task, self._target(task.problem), self._deadline)
+                board = Board(task, self._target(task.problem), self.deadline)
                 plan = plan_cores(task.clauses, settings.engine, settings.cores)
                 outcome.append((board, plan_for_device(plan, settings)))
             except BaseException as error:
@@ -102,9 +107,9 @@ class Run:
         reader = threading.Thread(target=read, daemon=True)
         reader.start()
         try:
-            while not outcome and not self._cut_short():
+            while not outcome and not self.cut_short():
                 settings.listener.progressed(Snapshot(self._elapsed(), "reading", 0, None, None))
-                reader.join(self._patience())
+                reader.join(self.patience())
         finally:
             abandoned.set()
         for warning in self._warnings:
@@ -116,21 +121,25 @@ class Run:
         return outcome[0]
 
     def _target(self, problem: Problem) -> int:
-        if self._settings.target is None or not self._optimising:
+        if self.settings.target is None or not self.optimising:
             return -1
-        return problem.units_at_most(Decimal(str(self._settings.target)))
+        return problem.units_at_most(Decimal(str(self.settings.target)))
 
-    def _search(self, board: Board, plan: list[Shares]) -> str:
-        settings = self._settings
+    def search_here(
+        self, board: Board, plan: list[Shares], watch: Callable[[Board], None] = lambda _: None
+    ) -> str:
+        """The usual `Search`, on this machine's cores. It calls `watch` many times a second."""
+        settings = self.settings
         workshop = self._workshop(board)
         with running_provers(board, workshop, plan, settings.proof) as provers:
             provers[:1] = [self._assisted(first, board) for first in provers[:1]]
             workers = Workers(board, workshop, provers)
             try:
                 workers.start(plan, settings.steps)
-                while not (board.closing.is_set() or self._cut_short()) and workers.busy:
+                while not (board.closing.is_set() or self.cut_short()) and workers.busy:
                     self._listen(board)
-                stopped = self._cut_short() or ("steps used up" if settings.steps else "gave up")
+                    watch(board)
+                stopped = self.cut_short() or ("steps used up" if settings.steps else "gave up")
             finally:
                 workers.dismiss()
             if not board.is_settled:
@@ -140,8 +149,8 @@ class Run:
         return stopped
 
     def _workshop(self, board: Board) -> Workshop:
-        settings, may_refute = self._settings, self._settings.proof is None
-        if self._optimising or not settings.trace:
+        settings, may_refute = self.settings, self.settings.proof is None
+        if self.optimising or not settings.trace:
             return Workshop(board, settings.seed, may_refute)
         workshop = TracingWorkshop(board, settings.seed, may_refute)
         workshop.near_misses = self._near_misses
@@ -150,7 +159,7 @@ class Run:
     def _assisted(self, prover: Turn, board: Board) -> Turn:
         problem, clauses = board.task.problem, board.task.clauses
         has_helpers = problem.names is not None and clauses.variable_count > len(problem.names)
-        if not has_helpers or self._settings.proof is not None:
+        if not has_helpers or self.settings.proof is not None:
             return prover
         from lbmsolve.solve.diagram_turn import ProverAndDiagram
 
@@ -158,14 +167,21 @@ class Run:
 
     def _listen(self, board: Board) -> None:
         with suppress(queue.Empty):
-            self._hear(board, board.events.get(timeout=self._patience()))
+            self.hear(board, board.events.get(timeout=self.patience()))
         phase = "loading compiled code" if LOADING.running else "searching"
-        snapshot = Snapshot(self._elapsed(), phase, board.steps, *self._bounds(board))
-        self._settings.listener.progressed(snapshot)
+        self.show_progress(board, phase, board.lower_bound)
 
-    def _hear(self, board: Board, event: Event) -> None:
-        listener = self._settings.listener
-        if isinstance(event, Finding) and self._optimising:
+    def show_progress(self, board: Board, phase: str, bound: int) -> None:
+        snapshot = Snapshot(self._elapsed(), phase, board.steps, *self._bounds(board, bound))
+        self.settings.listener.progressed(snapshot)
+
+    def hear_news(self, board: Board) -> None:
+        while not board.events.empty():
+            self.hear(board, board.events.get())
+
+    def hear(self, board: Board, event: Event) -> None:
+        listener = self.settings.listener
+        if isinstance(event, Finding) and self.optimising:
             cost = board.task.problem.shown(event.cost)
             self._history.append((event.seconds, cost))
             listener.improved(cost)
@@ -173,16 +189,16 @@ class Run:
             self._notes.append(event)
             listener.noted(event)
         elif isinstance(event, MemoryError):
-            self._hear(board, "a thread ran out of memory; the others search on")
+            self.hear(board, "a thread ran out of memory; the others search on")
         elif isinstance(event, BaseException):
             raise event
 
-    def _bounds(self, board: Board) -> tuple[Cost | None, Cost | None]:
+    def _bounds(self, board: Board, bound: int) -> tuple[Cost | None, Cost | None]:
         """The best cost and the lower bound, in the user's numbers."""
-        if not self._optimising:
+        if not self.optimising:
             return None, None
         best, shown = board.best, board.task.problem.shown
-        return shown(best.cost) if best else None, shown(board.lower_bound)
+        return shown(best.cost) if best else None, shown(bound)
 
     def _elapsed(self) -> float:
         return time.monotonic() - self._started
@@ -190,7 +206,7 @@ class Run:
     def _result(self, status: Status, stopped: str) -> Result:
         return Result(
             status,
-            self._settings.seed,
+            self.settings.seed,
             self._elapsed(),
             stopped,
             history=tuple(self._history),
@@ -203,7 +219,7 @@ class Run:
         if board.refutation:
             result = self._result(Status.UNSATISFIABLE, "proven")
         elif board.is_optimal:
-            status = Status.OPTIMUM_FOUND if self._optimising else Status.SATISFIABLE
+            status = Status.OPTIMUM_FOUND if self.optimising else Status.SATISFIABLE
             result = self._result(status, "proven")
         elif board.best:
             result = self._result(
@@ -211,16 +227,17 @@ class Run:
             )
         else:
             result = self._result(Status.UNKNOWN, stopped)
-        cost, lower_bound = (None, None) if board.refutation else self._bounds(board)
+        bounds = self._bounds(board, board.lower_bound)
+        cost, lower_bound = (None, None) if board.refutation else bounds
         problem, values, violated = board.task.problem, finding.values if finding else None, None
-        if self._optimising and problem.names is not None and values is not None:
+        if self.optimising and problem.names is not None and values is not None:
             violated = tuple(problem.violations(values, np.ones(len(values), bool))[0])
         return replace(
             result,
             values=values,
             names=problem.names,
             violated=violated,
-            near_misses=() if self._optimising else new_lows(self._near_misses, board.best),
+            near_misses=() if self.optimising else new_lows(self._near_misses, board.best),
             cost=cost,
             lower_bound=lower_bound,
             found_by=finding.by if finding else None,

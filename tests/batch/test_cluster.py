@@ -1,6 +1,7 @@
 """A real scheduler and two real workers, on loopback. Their folder is not the tests' folder."""
 
 import json
+import math
 import os
 import re
 import signal
@@ -16,12 +17,24 @@ import psutil
 import pytest
 from distributed import Client
 
-from lbmsolve import InputError, LbmError, Status, UsageError, maxsat, solve_on_cluster
+from lbmsolve import (
+    InputError,
+    LbmError,
+    Status,
+    UsageError,
+    load_problem,
+    maxcut,
+    maxsat,
+    solve_on_cluster,
+)
 from lbmsolve.batch import scheduler
+from lbmsolve.batch.claims import Claims
 from lbmsolve.batch.cluster import find_fault
 from lbmsolve.batch.job import Answered, Job
 from lbmsolve.batch.options import Options
 from lbmsolve.batch.share import Report
+from lbmsolve.solve.board import Board
+from lbmsolve.solve.task import Task
 from tests.batch.samples import (
     assert_holds,
     assert_right,
@@ -141,6 +154,49 @@ def test_a_wrong_assignment_from_a_worker_is_never_an_answer(dask, monkeypatch):
     assert "failed its check" in found.notes[0]
 
 
+def believed(*rounds):
+    """What is made of reports on: 3 for x1, 2 for not x1. The first bit is x1."""
+    board = Board(Task.of(load_problem([[1], [-1]], weights=[3, 2]), ()), -1, math.inf)
+    claims = Claims(board)
+    for name in ("liar", "honest"):
+        claims.expect(name)
+    for reports in rounds:
+        assert not board.is_settled
+        claims.take(reports)
+    claims.close()
+    assert board.refutation is None
+    return board.best.cost, board.lower_bound, claims.found_wrong
+
+
+POOR, BEST = Report("honest", ("a",), b"\0", "3"), Report("honest", ("a",), b"\x80", "2")
+
+
+@pytest.mark.parametrize(
+    "rounds",
+    [
+        [[POOR], [Report("liar", lower_bound="3"), BEST]],
+        [[Report("liar", lower_bound="3")], [BEST]],
+        [[BEST], [Report("liar", lower_bound="3")]],
+        [[Report("liar", ("b",), is_refuted=True), BEST]],
+        [[BEST], [Report("liar", ("b",), is_refuted=True)]],
+    ],
+)
+def test_a_proof_that_an_assignment_contradicts_is_dropped(rounds):
+    assert believed(*rounds) == (2, 0, {"liar"})
+    assert believed(*rounds, [Report("honest", lower_bound="2")]) == (2, 2, {"liar"})
+
+
+def test_a_wrong_bound_is_noted_and_the_checked_answer_stands(dask, monkeypatch):
+    def lie(self, future):
+        return future.result()._replace(lower_bound="9")
+
+    monkeypatch.setattr(scheduler.Cluster, "result", lie)
+    monkeypatch.setattr(scheduler.Cluster, "listen", lambda *_: None)
+    found = solve_on_cluster("maxsat", [[1], [-1]], scheduler=dask.client, threads=1)
+    assert (found.status, found.cost, found.lower_bound) == ("SATISFIABLE", 1, 0)
+    assert "contradicts a checked assignment" in found.notes[0]
+
+
 def test_a_wrong_answer_in_a_batch_is_caught():
     Path("a.wcnf").write_text("h 1 0\n3 -1 0\n2 2 0\n")
     right, job = maxsat("a.wcnf"), Job("a.wcnf", Options(), None)
@@ -152,8 +208,14 @@ def test_a_wrong_answer_in_a_batch_is_caught():
         {"values": None},
         {"lower_bound": 0},
         {"status": Status.UNSATISFIABLE},
+        {"status": Status.SATISFIABLE, "lower_bound": 4},
     ):
         assert find_fault(job, Answered("maxsat", replace(right, **change)), lambda: None)
+    Path("a.edges").write_text("2 1\n1 2 5\n")
+    job, cut = Job("a.edges", Options(), None), replace(maxcut("a.edges"), status="SATISFIABLE")
+    for bound in (4, 6):
+        fault = find_fault(job, Answered("maxcut", replace(cut, upper_bound=bound)), lambda: None)
+        assert bool(fault) == (bound == 4)
 
 
 @pytest.mark.parametrize("options", [{"proof": "a.drat"}, {"device": "cuda"}])
