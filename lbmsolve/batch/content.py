@@ -25,12 +25,12 @@ class Content(NamedTuple):
 
 def read_content(name: str, is_query: bool) -> Content:
     stamps = {Path(name): _stamp(Path(name))}
-    content = Content(_digest(name), {}, stamps)
+    content = Content(digest(name), {}, stamps)
     for _, _, table in load_statements(rule_lines(name)) if is_query else ():
         path = Path(name).parent / table
         stamps[path], content.loads[table] = _stamp(path), None
         with suppress(InputError):  # The rules' reader will say so, with the line.
-            content.loads[table] = _digest(str(path))
+            content.loads[table] = digest(str(path))
     return content
 
 
@@ -54,7 +54,7 @@ def load_statements(lines: list[str]) -> Iterator[tuple[int, str, str]]:
                         yield number, words[form.names[0]], words[form.names[1]]
 
 
-def _digest(name: str) -> str:
+def digest(name: str) -> str:
     path = Path(name)
     try:
         if not (stat.S_ISREG(mode := path.stat().st_mode) or stat.S_ISDIR(mode)):

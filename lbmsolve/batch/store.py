@@ -15,9 +15,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+from lbmsolve.batch.content import digest
 from lbmsolve.batch.lines import ERROR, line_text, read_lines, verdict
 from lbmsolve.batch.listing import KINDS, Locator
-from lbmsolve.support.errors import LbmError, UsageError
+from lbmsolve.support.errors import InputError, LbmError, UsageError
 from lbmsolve.support.files import COMPRESSION_SUFFIXES, FilePath, atomic_write, kind_suffix
 
 _SYNC_SECONDS = 1.0
@@ -154,14 +155,19 @@ class Store:
                 if line.fields is not None:
                     location = locate(self._path.parent / line.fields["path"])
                     if not os.path.lexists(location):  # The results may have been moved alone.
-                        location = self._moved(location, locate(line.fields["file"]))
+                        location = self._moved(location, locate(line.fields["file"]), line.fields)
                     self._needs_rewrite |= in_journal or location in self._entries
                     self._entries[location] = _entry(in_journal, *line[1:3], line.fields)
         if cut_short and not in_journal:
             self._results.truncate(cut_short.offset)
 
-    def _moved(self, recorded: str, by_name: str) -> str:
-        return by_name if os.path.lexists(by_name) and by_name not in self._entries else recorded
+    def _moved(self, recorded: str, by_name: str, fields: Mapping[str, Any]) -> str:
+        """A mere namesake must not take over, and then replace, a gone file's answer."""
+        if by_name not in self._entries and os.path.lexists(by_name):
+            with suppress(InputError):
+                if verdict(fields) == ERROR or fields.get("sha256") == digest(by_name):
+                    return by_name
+        return recorded
 
     def _rewrite(self) -> None:
         began, moved = time.monotonic(), {}

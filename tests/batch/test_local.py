@@ -79,6 +79,20 @@ def test_a_file_is_known_from_another_folder_and_after_a_move(monkeypatch, tmp_p
     assert batch("a.cnf", tmp_path / OUT).skipped == 1
 
 
+@pytest.mark.parametrize("gone_early", [True, False])
+def test_a_deleted_files_answer_is_not_lost_to_a_namesake(gone_early, monkeypatch, tmp_path):
+    for folder, text in (("x", TRUE), ("y", FALSE)):
+        (tmp_path / folder).mkdir()
+        monkeypatch.chdir(tmp_path / folder)
+        Path("a.cnf").write_text(text)
+        batch("a.cnf", "../out.jsonl")
+        if gone_early:
+            Path("../x/a.cnf").unlink(missing_ok=True)
+    shutil.rmtree("../x")
+    assert batch("a.cnf", "../out.jsonl").skipped == 1
+    assert [line["assignment"] for line in read_results("../out.jsonl")] == [[1], [-1]]
+
+
 def test_an_answer_outlives_a_file_that_cannot_be_read_today():
     Path("a.cnf").write_text(TRUE)
     batch("a.cnf")
