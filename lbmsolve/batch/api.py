@@ -116,7 +116,7 @@ def run_batch(
         with suppress(OutOfTimeError):
             for location, name in located.items():
                 batch.take(location, Job(name, chosen, memory_limit))
-            batch.wait_until_fewer_than(lambda: 1)
+            batch.finish()
         batch.keep_finished()
     if csv is not None:
         export_csv(output, csv)
@@ -164,16 +164,21 @@ class _Batch:
             self.summary.skipped += 1
             self._count(earlier.verdict, earlier.seconds)
             return
-        self.wait_until_fewer_than(self.pool.room)
+        while self.under_way >= self.pool.room():
+            self._wait()
         started = _Started(location, job.path, content, subject)
         self.pool.start(job, lambda fetch: self.ended.put((started, fetch)))
         self.under_way += 1
 
-    def wait_until_fewer_than(self, room: Callable[[], int]) -> None:
-        while self.under_way >= room():
-            with suppress(queue.Empty):
-                self._record(*self.ended.get(timeout=_POLL))
-            self._catch_up()
+    def finish(self) -> None:
+        while self.under_way:
+            self.pool.check()
+            self._wait()
+
+    def _wait(self) -> None:
+        with suppress(queue.Empty):
+            self._record(*self.ended.get(timeout=_POLL))
+        self._catch_up()
 
     def _catch_up(self) -> None:
         self.keep_finished()

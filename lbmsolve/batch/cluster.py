@@ -35,17 +35,20 @@ class ClusterPool:
         self._complain_at: float | None = None
 
     def room(self) -> int:
+        self.check()
         if (threads := self._cluster.threads()) is None:
             return 0
-        if threads:
+        # Tasks that wait are what makes an adaptive cluster grow.
+        return self._jobs or max(4, 2 * sum(threads.values()))
+
+    def check(self) -> None:
+        if self._cluster.threads() != {}:
             self._complain_at = None
         elif self._complain_at is None:
             self._complain_at = time.monotonic() + _QUIET_SECONDS
         elif time.monotonic() > self._complain_at:
             self._complain_at = float("inf")
             self._warn(f"the scheduler at {self._cluster.address} has no workers; waiting")
-        # Tasks that wait are what makes an adaptive cluster grow.
-        return self._jobs or max(4, 2 * sum(threads.values()))
 
     def start(self, job: Job, done: Done) -> None:
         try:

@@ -16,6 +16,9 @@ class Pool(Protocol):
     def room(self) -> int:
         """How many jobs may be under way or waiting."""
 
+    def check(self) -> None:
+        """Warn or raise if there are no workers to wait for."""
+
     def start(self, job: Job, done: Done) -> None: ...
 
     def close(self) -> None:
@@ -32,6 +35,9 @@ class LocalPool:
 
     def room(self) -> int:
         return 2 * self._size
+
+    def check(self) -> None:
+        """A worker is started whenever one is missing."""
 
     def start(self, job: Job, done: Done) -> None:
         self._threads.submit(self._answer, job).add_done_callback(lambda over: done(over.result))

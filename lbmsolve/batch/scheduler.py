@@ -23,6 +23,9 @@ _SILENT_SECONDS = 0.5
 _CENSUS_SECONDS = 0.5
 # One topic for all runs, because a scheduler keeps the last messages of every topic for ever.
 _TOPIC = "lbmsolve"
+# Dask keeps one handler a topic, but several of our runs may share a client at once.
+_hearers: dict[Any, dict["Cluster", Callable[[Any], None]]] = {}
+_hearers_lock = threading.Lock()
 
 # It is about data that belongs on a shared file system, which we do not assume.
 warnings.filterwarnings("ignore", "Sending large graph")
@@ -116,17 +119,30 @@ class Cluster:
 
     def listen(self, hear: Callable[[Any], None]) -> None:
         """`hear` gets, in Dask's thread, what any task passes to `announce`."""
-        self._client.result().subscribe_topic(_TOPIC, lambda event: hear(event[1]))
+        client = self._client.result()
+        with _hearers_lock:
+            if client not in _hearers:
+                client.subscribe_topic(_TOPIC, partial(_pass_on, client))
+            _hearers[client] = _hearers.get(client, {}) | {self: hear}
 
     def stop_listening(self) -> None:
-        with suppress(Exception):
-            self._client.result(0).unsubscribe_topic(_TOPIC)
+        with suppress(Exception), _hearers_lock:
+            client = self._client.result(0)
+            del _hearers[client][self]
+            if not _hearers[client]:
+                del _hearers[client]
+                client.unsubscribe_topic(_TOPIC)
 
     def close(self) -> None:
         """A scheduler cancels the tasks of a client that leaves, and of a released future."""
         self._closing.set()
         if self._client.done():
             self._keeper.join(0.1)
+
+
+def _pass_on(client: Any, event: tuple[float, Any]) -> None:
+    for hear in list(_hearers.get(client, {}).values()):
+        hear(event[1])
 
 
 def _run_task(version: str, task: Callable[..., Any], *arguments: Any) -> Any:

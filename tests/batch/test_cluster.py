@@ -8,8 +8,10 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,7 @@ import pytest
 from distributed import Client
 
 from lbmsolve import (
+    BatchListener,
     InputError,
     LbmError,
     Status,
@@ -222,6 +225,36 @@ def test_a_wrong_answer_in_a_batch_is_caught():
 def test_what_a_cluster_cannot_do_is_refused(dask, options):
     with pytest.raises(UsageError, match="cluster"):
         solve_on_cluster("sat", [[1]], scheduler=dask.client, **options)
+
+
+def test_runs_that_share_a_client_each_hear_their_workers(dask):
+    clusters, heard = [scheduler.Cluster(dask.client) for _ in range(2)], [[], []]
+    for cluster, messages in zip(clusters, heard, strict=True):
+        cluster.listen(messages.append)
+    for cluster, word in zip(clusters, ("first", "second"), strict=True):
+        dask.client.submit(lambda word: scheduler.Host().announce(word), word).result()
+        assert wait_for(partial(heard[1].count, word))
+        cluster.stop_listening()
+        cluster.close()
+    assert [[each for each in messages if isinstance(each, str)] for messages in heard] == [
+        ["first"],
+        ["first", "second"],
+    ]
+
+
+def test_a_short_batch_says_that_it_waits_for_workers(dask, monkeypatch):
+    stop, warnings = threading.Event(), []
+
+    class Impatient(BatchListener):
+        def warned(self, text):
+            warnings.append(text)
+            stop.set()
+
+    monkeypatch.setattr(scheduler.Cluster, "threads", lambda _: {})
+    monkeypatch.setattr("lbmsolve.batch.cluster._QUIET_SECONDS", 0.2)
+    batch(endless(), scheduler=dask.client, stop=stop, listener=Impatient(), time_limit=20)
+    assert warnings == [f"the scheduler at {dask.address} has no workers; waiting"]
+    assert wait_for(lambda: not dask.provers())
 
 
 def test_the_examples_run(dask):
