@@ -8,7 +8,7 @@ any size, and hopeless for much else, so building can be paused and abandoned.
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Container, Generator, Iterator, Sequence
+from collections.abc import Callable, Container, Generator, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from lbmsolve.support.arrays import Array, Bools
 
 NAME = "decision diagram"
 _Component = tuple[Factor, ...]
-# Variables read while building. The memory held grows with it.
+# The memory held grows with the work.
 _MOST_WORK = 20_000_000
 
 
@@ -48,15 +48,23 @@ def _node(branches: list[_Branch]) -> _Node:
 class Diagram:
     """The worlds that satisfy the hard factors. Those that agree on `shown` count as one.
 
-    Children come before their parents in `nodes`, and the root is last.
+    Children come before their parents in `nodes`, and the root is last. `choose` may name
+    the variable on which a component branches.
     """
 
-    def __init__(self, factors: Sequence[Factor], shown: Container[int] | None = None) -> None:
-        self._factors = tuple(factors)
+    def __init__(
+        self,
+        factors: Sequence[Factor],
+        shown: Container[int] | None = None,
+        choose: Callable[[_Component], int | None] = lambda _: None,
+    ) -> None:
+        self._factors, self._choose = tuple(factors), choose
         self.variables = sorted(scope_of(factors))
         self._shown = set(self.variables) if shown is None else shown
-        self._nodes: list[_Node] = []
+        self.nodes: list[_Node] = []
         self.is_built = False
+        # Variables read while building.
+        self.work = 0
 
     def build(self) -> Iterator[None]:
         """Yields often. It ends with `is_built` false if the diagram grows too large."""
@@ -64,18 +72,17 @@ class Diagram:
         # A stack of generators in place of recursion: each yields a component and is sent its node.
         stack = [(self._factors, self._expand(self._factors, [[]]))]
         answer: int | None = None
-        work = 0
-        while stack and work < _MOST_WORK:
+        while stack and self.work < _MOST_WORK:
             try:
                 wanted = stack[-1][1].send(answer)  # type: ignore[arg-type]
             except StopIteration as finished:
-                answer = known[stack.pop()[0]] = len(self._nodes)
-                self._nodes.append(finished.value)
+                answer = known[stack.pop()[0]] = len(self.nodes)
+                self.nodes.append(finished.value)
                 continue
             if (answer := known.get(wanted)) is None:
-                variable = self._branching_variable(wanted)
+                variable = self._choose(wanted) or self._branching_variable(wanted)
                 stack.append((wanted, self._expand(wanted, [[variable], [-variable]])))
-                work += sum(len(each.scope) for each in wanted)
+                self.work += sum(len(each.scope) for each in wanted)
                 yield
         self.is_built = not stack
 
@@ -100,7 +107,7 @@ class Diagram:
             children, ties = [], 1 << len(free)
             for part in sorted(components(rest), key=len):
                 children.append((yield part))
-                child = self._nodes[children[-1]]
+                child = self.nodes[children[-1]]
                 least, ties = least + child.least, ties * child.ties
                 if not ties:
                     break
@@ -112,12 +119,12 @@ class Diagram:
 
     @property
     def least_cost(self) -> int:
-        return self._nodes[-1].least
+        return self.nodes[-1].least
 
     @property
     def best_count(self) -> int:
         """The worlds of lowest cost. With no soft factors, that is all the models."""
-        return self._nodes[-1].ties
+        return self.nodes[-1].ties
 
     def best_worlds(self, ranks: Sequence[int]) -> Bools:
         """A row for each rank from 0 to `best_count` - 1, with a column for each of `variables`."""
@@ -125,12 +132,12 @@ class Diagram:
         worlds = np.zeros((len(ranks), len(column)), bool)
         dtype = np.int64 if self.best_count < 2**62 else object
         waiting: defaultdict[int, list[tuple[Array, Array]]] = defaultdict(list)
-        waiting[len(self._nodes) - 1].append((np.arange(len(ranks)), np.array(ranks, dtype)))
-        queue = [1 - len(self._nodes)]
+        waiting[len(self.nodes) - 1].append((np.arange(len(ranks)), np.array(ranks, dtype)))
+        queue = [1 - len(self.nodes)]
         while queue:
             number = -heapq.heappop(queue)
             all_rows, all_ranks = map(np.concatenate, zip(*waiting.pop(number), strict=True))
-            node = self._nodes[number]
+            node = self.nodes[number]
             for branch in (each for each in node.branches if each.least == node.least):
                 here = (all_ranks >= 0) & (all_ranks < branch.ties)
                 rows, rank, all_ranks = all_rows[here], all_ranks[here], all_ranks - branch.ties
@@ -143,8 +150,8 @@ class Diagram:
                 for child in branch.children:
                     if child not in waiting:
                         heapq.heappush(queue, -child)
-                    waiting[child].append((rows, rank % self._nodes[child].ties))
-                    rank = rank // self._nodes[child].ties
+                    waiting[child].append((rows, rank % self.nodes[child].ties))
+                    rank = rank // self.nodes[child].ties
         return worlds
 
     def marginals(self, coldness: float) -> Array:
@@ -152,7 +159,7 @@ class Diagram:
         # Logarithms are taken beside each node's least cost, so that large costs cancel exactly.
         log_sums: list[float] = []
         shares: list[list[float]] = []
-        for node in self._nodes:
+        for node in self.nodes:
             logs = [
                 len(branch.free) * math.log(2)
                 + sum(log_sums[child] for child in branch.children)
@@ -161,10 +168,10 @@ class Diagram:
             ]
             log_sums.append(float(np.logaddexp.reduce(logs)))
             shares.append([math.exp(log - log_sums[-1]) for log in logs])
-        reached = [0.0] * (len(self._nodes) - 1) + [1.0]
+        reached = [0.0] * (len(self.nodes) - 1) + [1.0]
         true: defaultdict[int, float] = defaultdict(float)
-        for number in reversed(range(len(self._nodes))):
-            for branch, share in zip(self._nodes[number].branches, shares[number], strict=True):
+        for number in reversed(range(len(self.nodes))):
+            for branch, share in zip(self.nodes[number].branches, shares[number], strict=True):
                 chance = reached[number] * share
                 for literal in branch.literals:
                     true[literal] += chance

@@ -78,10 +78,14 @@ class KnowledgeBase(Problem):
         return found, sum(formula.weight or 0 for formula in failing)
 
 
+def truth_of(worlds: Bools) -> Bools:
+    """A `literal_truth` table with a column for each row of `worlds`."""
+    return np.ascontiguousarray(np.vstack([np.zeros(len(worlds), bool), worlds.T, ~worlds.T[::-1]]))
+
+
 def satisfy_hard(groups: list[Group], worlds: Bools) -> bool:
     """Whether every world, one a row, satisfies every hard formula."""
-    truth = np.concatenate([np.zeros((1, len(worlds)), bool), worlds.T, ~worlds.T[::-1]])
-    truth = np.ascontiguousarray(truth)
+    truth = truth_of(worlds)
     return all(group.holds(truth).all() for group in groups if group.hard)
 
 

@@ -14,7 +14,7 @@ from lbmsolve.learn.layer.passes import Prices, best_worlds
 from lbmsolve.learn.layer.rules import ContradictoryRulesError
 from lbmsolve.logic.clauses import Clauses, signed_literals
 from lbmsolve.logic.factors import hard_factors, soft_factors
-from lbmsolve.logic.knowledge import KnowledgeBase, satisfy_hard
+from lbmsolve.logic.knowledge import KnowledgeBase, satisfy_hard, truth_of
 from lbmsolve.logic.problem import Cnf
 from lbmsolve.solve.api import maxsat
 from lbmsolve.solve.result import Status
@@ -95,11 +95,6 @@ class Search:
         if result.status != Status.OPTIMUM_FOUND or result.values is None:
             raise LbmError(f"no assignment was proven best: {result.stopped}")
         return result.values[: len(scores)]
-
-
-def truth_of(worlds: Bools) -> Bools:
-    """A `literal_truth` table with a column for each row of `worlds`."""
-    return np.ascontiguousarray(np.vstack([np.zeros(len(worlds), bool), worlds.T, ~worlds.T[::-1]]))
 
 
 def weighing(circuit: Circuit, unit: float) -> Prices:

@@ -5,9 +5,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from lbmsolve.learn.layer.search import truth_of
 from lbmsolve.logic.formulas import Group
-from lbmsolve.logic.knowledge import KnowledgeBase
+from lbmsolve.logic.knowledge import KnowledgeBase, truth_of
 from lbmsolve.support.arrays import Array, Bools
 
 MOST_UNKNOWNS = 12
