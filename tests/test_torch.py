@@ -150,6 +150,32 @@ def test_searches_match_brute_force(count, circuit, hard_chance):
         assert torch.equal(places_in(models, layer.most_probable(values)), likeliest)
 
 
+@pytest.mark.parametrize("logits", [[-40.0, -50, -60], [300.0, 200, 100], [27.0, 25, 26]])
+def test_projection_tells_saturated_outputs_apart(logits, circuit):
+    layer = layer_of("exactly(1, a, b, c)", circuit)
+    for shift in range(3):
+        values, best = torch.tensor(logits).roll(shift), torch.eye(3)[shift]
+        assert torch.equal(layer.project(values, logits=True), best)
+        if max(logits) < 0:
+            assert torch.equal(layer.project(values.sigmoid()), best)
+
+
+@pytest.mark.parametrize("circuit", [True, False])
+@pytest.mark.parametrize("weight", [10**15, 2**63])
+def test_large_weights_cancel_exactly(weight, circuit):
+    layer = layer_of(f"{weight}: a\n{weight + 1}: ~a\ntrue | b", circuit, names=["a", "b"])
+    found = layer.infer(torch.tensor([0.5, 0.8]))
+    assert found.tolist() == pytest.approx([1 / (1 + math.e), 0.8])
+
+
+@pytest.mark.parametrize("logits", [True, False])
+@pytest.mark.parametrize("method", ["infer", "log_probability"])
+def test_second_derivatives_are_refused_and_never_wrong(method, logits, circuit):
+    call = getattr(layer_of(MIXED, circuit), method)
+    with pytest.raises(UsageError, match="no second derivative"):
+        torch.autograd.functional.hessian(lambda x: call(x, logits=logits).sum(), beliefs(5))
+
+
 def test_kept_columns_outrank_soft_rules_but_not_hard_ones(circuit):
     layer = layer_of("a -> b\n5: ~b", circuit)
     assert layer.project(torch.tensor([0.6, 0.0])).tolist() == [0, 0]
@@ -317,6 +343,7 @@ def test_clauses_and_the_order_of_columns():
     layer = LogicLayer([[1, -2], [2, 2, 3], [-3]], names=["3", "spare", "2", "1"])
     assert layer.project(torch.tensor([0.9, 0.7, 0.1, 0.2])).tolist() == [0, 1, 1, 1]
     assert layer.infer(torch.full((4,), 0.25)).tolist() == [0, 0.25, 1, 1]
+    assert layer.columns(1) == layer.columns(["1"]) == [3]
 
 
 @pytest.mark.parametrize(
@@ -324,6 +351,8 @@ def test_clauses_and_the_order_of_columns():
     [
         (lambda: layer_of(XOR)(torch.zeros(2, 4)), "must be 3"),
         (lambda: layer_of(XOR)([0, 1, 1]), "a tensor"),
+        (lambda: layer_of(XOR).project(np.zeros(3)), "a tensor"),
+        (lambda: layer_of(XOR).most_probable([0, 1, 1]), "a tensor"),
         (lambda: layer_of(XOR).project(torch.tensor([0, math.nan, 1])), "NaN"),
         (lambda: layer_of(XOR)(torch.tensor([0, -2, 1])), "logits=True"),
         (lambda: layer_of(XOR).infer(torch.zeros(3), "Z"), "did you mean z"),

@@ -3,7 +3,7 @@
 import json
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from importlib.util import find_spec
 
@@ -31,6 +31,8 @@ _STATE_VERSION = 1
 _USUAL_CONFIDENCE = 5.0
 # Logits past this are certainties: sums of larger ones would swallow the rest.
 _CERTAIN_LOGIT = 1e9
+# Past this logit, a probability is within 1e-11 of 0 or 1.
+_SATURATED = 26.0
 # How far outside [0, 1] rounding may leave a probability.
 _ROUNDING = 1e-5
 
@@ -81,7 +83,7 @@ class LogicLayer(torch.nn.Module):
         return self._search.circuit is not None
 
     def columns(self, names: Names) -> list[int]:
-        listed = [names] if isinstance(names, str) else names
+        listed = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
         try:
             return [self._numbering.literal(normalised(str(name)), True) - 1 for name in listed]
         except ValueError as error:
@@ -123,8 +125,8 @@ class LogicLayer(torch.nn.Module):
         Soft rules that cannot all hold lose the least weight that they can. The columns in
         `keep` are only rounded.
         """
-        kept, rows = self.columns(keep), self._rows(values.detach(), logits).cpu().double()
-        scores = (rows / 2).tanh() if logits else 2 * rows - 1
+        kept, rows = self.columns(keep), self._rows(values, logits).detach().cpu().double()
+        scores = _leanings(rows, logits)
         wanted = scores[:, kept] > 0
         scores[:, kept] = torch.where(wanted, math.inf, -math.inf).to(scores)
         worlds = torch.from_numpy(self._search.best(scores.numpy(), soft_first=True))
@@ -135,7 +137,7 @@ class LogicLayer(torch.nn.Module):
 
     def most_probable(self, values: Tensor, *, logits: bool = False) -> Tensor:
         """The likeliest 0s and 1s under the distribution that `infer` sums over."""
-        odds = _log_odds(self._rows(values.detach(), logits), logits, values.dtype)
+        odds = _log_odds(self._rows(values, logits).detach(), logits, values.dtype)
         return _like(values, torch.from_numpy(self._search.best(odds.numpy(), soft_first=False)))
 
     def satisfied(self, values: Tensor, *, logits: bool = False) -> Tensor:
@@ -223,7 +225,24 @@ def _log_odds(rows: Tensor, logits: bool, dtype: torch.dtype) -> Tensor:
         steepest = 1e3 if dtype == torch.float16 else 1e30
         slope = (fixed * (1 - fixed)).reciprocal().clamp_max(steepest)
         odds = fixed.logit() + (rows - fixed) * slope
-    return odds.masked_fill(true, math.inf).masked_fill(false, -math.inf)
+    odds = odds.masked_fill(true, math.inf).masked_fill(false, -math.inf)
+    if odds.requires_grad:
+        odds.register_hook(_refuse_second_derivatives)  # type: ignore[no-untyped-call]
+    return odds
+
+
+def _refuse_second_derivatives(_: Tensor) -> None:
+    """Autograd would leave out the terms that it cannot see, and say nothing."""
+    if torch.is_grad_enabled():
+        raise UsageError("infer and log_probability have no second derivative (create_graph=True)")
+
+
+def _leanings(rows: Tensor, logits: bool) -> Tensor:
+    """2p - 1, but with slow tails, so that rounding does not tie a logit of 40 with one of 50."""
+    odds = rows if logits else rows.logit()
+    tails = odds.sign() - (1 - math.tanh(_SATURATED / 2)) * _SATURATED / odds
+    middle = (rows / 2).tanh() if logits else 2 * rows - 1
+    return torch.where(odds.abs() > _SATURATED, tails, middle)
 
 
 def _like(values: Tensor, rows: Tensor) -> Tensor:

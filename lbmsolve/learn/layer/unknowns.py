@@ -29,15 +29,18 @@ def enumerated(rules: KnowledgeBase, odds: Tensor) -> Tensor | None:
         worlds = (part > 0)[:, None].repeat(1, len(settings), 1)
         worlds[:, :, unknown] = settings
         broken, costs = (
-            torch.from_numpy(each).view(worlds.shape[:2])
+            each.reshape(worlds.shape[:2])
             for each in _failures(groups, worlds.flatten(0, 1).numpy())
         )
         beliefs = part[:, None, unknown]
         logs = logsigmoid(torch.where(settings, beliefs, -beliefs)).sum(2)
         # Certainties stand, and as few hard rules fail as they allow.
-        broken = broken.masked_fill(logs.isinf(), np.inf)
-        logs = logs - costs * 10.0**-rules.decimals
-        chances = logs.masked_fill(broken > broken.amin(1, keepdim=True), -np.inf).softmax(1)
+        broken[logs.isinf().numpy()] = np.inf
+        barred = broken > broken.min(1, keepdims=True)
+        # Beside the least cost, so that large weights cancel exactly.
+        least = np.where(barred, costs.max(), costs).min(1, keepdims=True)
+        extra = np.where(barred, np.inf, (costs - least).astype(np.float64) * 10.0**-rules.decimals)
+        chances = (logs - torch.from_numpy(extra)).softmax(1)
         found.append(part.sigmoid().index_copy(1, unknown, chances @ settings.double()))
     return torch.cat(found).clamp_max(1)
 
@@ -51,10 +54,12 @@ def _touching(group: Group, variables: Array) -> Group:
 
 def _failures(groups: list[Group], worlds: Bools) -> tuple[Array, Array]:
     """For each world, how many hard rules fail, and the weight of the soft ones that do."""
-    truth, broken, costs = truth_of(worlds), np.zeros(len(worlds)), np.zeros(len(worlds))
+    total = sum(int(group.weights.sum()) for group in groups)
+    exact = np.float64 if total < 2**53 else object
+    truth, broken, costs = truth_of(worlds), np.zeros(len(worlds)), np.zeros(len(worlds), exact)
     for group in groups:
         if group.hard:
             broken += (~group.holds(truth)).sum(axis=0)
         else:
-            costs += group.weights.astype(np.float64) @ ~group.holds(truth)
+            costs += group.weights.astype(exact) @ ~group.holds(truth)
     return broken, costs
