@@ -1,83 +1,185 @@
-"""CSV tables as spreadsheets save them: any common separator, a title, blank rows and columns."""
+"""CSV tables as spreadsheets save them: any common separator, a title, blank rows and columns.
+
+Each distinct cell is kept once, so a table of 0s and 1s takes a byte a cell.
+"""
 
 import csv
-import io
+import re
 import unicodedata
-from collections.abc import Iterator
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
-from operator import itemgetter
+from functools import cached_property
+from itertools import chain, count, islice
 
+import numpy as np
+
+from lbmsolve.formats.cells import MISSING_WORDS
+from lbmsolve.formats.lines import written_blocks
+from lbmsolve.support.arrays import Array
 from lbmsolve.support.errors import InputError
-from lbmsolve.support.files import FilePath, display_name, read_blocks
+from lbmsolve.support.files import FilePath, display_name
+
+MAX_CELLS = 2_000_000_000
 
 _SEPARATORS = ",;\t|"
-_ROWS_SEARCHED_FOR_HEADER = 30
+_LINES_SEARCHED_FOR_HEADER, _ROWS_SEARCHED_FOR_HEADER = 1000, 30
+_CELLS_AT_A_TIME = 1 << 16
+_COMMENT = re.compile(r"#+(?: |$)")
 _NOT_UTF8 = "this is not UTF-8 text; save it as CSV UTF-8"
+_COMMENT_OR_DATA = (
+    "a full row that starts with # may be a comment or data: "
+    "put a space after the # of a comment, or quote a cell that starts with one"
+)
+
+# The line on which it starts, its cells, and whether that line starts with #.
+_Row = tuple[int, list[str], bool]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
-    """Cells are stripped of surrounding space, and blank rows are left out."""
+    """A cell is `words[codes[row, column]]`, stripped of surrounding space."""
 
     source: str
+    separator: str
     header: list[str]
     header_line: int
-    columns: list[list[str]]
-    _text: str
-    _separator: str
+    words: list[str]
+    codes: Array
+    lines: Array
+
+    @cached_property
+    def columns(self) -> list[list[str]]:
+        return np.array(self.words, object)[self.codes.T].tolist()  # type: ignore[no-any-return]
 
     def error(self, row: int | None, problem: str) -> InputError:
         """An error at a data row, counted from 0, or at the header."""
-        if row is None:
-            return InputError(self.source, self.header_line, problem)
-        lines = (n for n, _ in _filled_rows(self._text, self._separator) if n > self.header_line)
-        return InputError(self.source, next(islice(lines, row, None)), problem)
+        line = self.header_line if row is None else int(self.lines[row])
+        return InputError(self.source, line, problem)
 
 
 def read_table(path: FilePath) -> Table:
-    source, text = display_name(path), unicodedata.normalize("NFC", "".join(read_blocks(path)))
-    if "\0" in text:
-        raise InputError(source, 1, _NOT_UTF8)
-    try:
-        separator, header_line = _layout(source, text)
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        header = next(row for row in reader if reader.line_num >= header_line)
-        rows = [row for row in reader if row and (row[0].strip() or "".join(row).strip())]
-    except csv.Error as error:
-        raise InputError(source, None, f"not a CSV table: {error}") from error
+    source = display_name(path)
+    text = chain.from_iterable(_line_lists(path))
+    opening = list(islice(text, _LINES_SEARCHED_FOR_HEADER))
+    separator, header_line = _layout(source, opening)
+    rows = _filled_rows(source, chain(opening, text), separator)
+    header = next(cells for line, cells, _ in rows if line >= header_line)
+    header = list(map(str.strip, header))
+    while not header[-1]:
+        header.pop()
 
-    named = [place for place, name in enumerate(header) if name.strip()]
-    table = Table(source, [header[i].strip() for i in named], header_line, [], text, separator)
-    if len(named) < len(header) or set(map(len, rows)) != {len(header)}:
-        unnamed = set(range(max(map(len, rows), default=0))).difference(named)
-        for number, row in enumerate(rows):
-            if len(row) <= named[-1]:
-                raise table.error(number, f"{len(row)} cells, but the header has {len(named)}")
-            if any(row[place].strip() for place in unnamed if place < len(row)):
-                raise table.error(number, "a cell in a column that the header does not name")
-    for number, row in enumerate(rows if "\ufffd" in text else ()):
-        if "\ufffd" in "".join(row):
-            raise table.error(number, _NOT_UTF8)
-    table.columns.extend(list(map(str.strip, map(itemgetter(i), rows))) for i in named)
+    lines = array("q")
+    words, codes = _coded(_data_rows(source, rows, len(header), lines), len(header))
+    named = [place for place, name in enumerate(header) if name]
+    table = Table(
+        source,
+        separator,
+        [header[place] for place in named],
+        header_line,
+        words,
+        codes if all(header) else codes[:, named],
+        np.array(lines),
+    )
+    for place, name in enumerate(header):
+        filled = [] if name else [row for row, code in enumerate(codes[:, place]) if words[code]]
+        # pandas and R head their column of row names with nothing.
+        is_row_names = place == 0 and len(filled) == len(codes)
+        if filled and not is_row_names:
+            raise table.error(filled[0], "a cell in a column that the header does not name")
+    if "\ufffd" in "".join(words):
+        is_damaged = np.array(["\ufffd" in word for word in words])
+        raise table.error(int(is_damaged[codes].any(axis=1).argmax()), _NOT_UTF8)
     return table
 
 
-def _filled_rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    return ((reader.line_num, row) for row in reader if "".join(row).strip())
+def _line_lists(path: FilePath) -> Iterator[list[str]]:
+    held, last_line = list[str](), 0
+    for line, block in written_blocks(path):
+        if "\0" in block:
+            line += block.count("\n", 0, block.index("\0"))
+            raise InputError(display_name(path), line, _NOT_UTF8)
+        lines = unicodedata.normalize("NFC", block).split("\n")
+        if line == last_line:  # A very long line comes in parts.
+            lines[0] = held.pop() + lines[0]
+        yield held
+        held, last_line = lines, line + len(lines) - 1
+    yield held
 
 
-def _layout(source: str, text: str) -> tuple[str, int]:
+def _filled_rows(source: str, lines: Iterable[str], separator: str) -> Iterator[_Row]:
+    """All rows but blank ones and plain comments."""
+    start, is_marked = 0, False
+
+    def uncommented() -> Iterator[str]:
+        nonlocal start, is_marked
+        for number, line in enumerate(lines, 1):
+            if not start:  # Otherwise this line goes on with a quoted cell.
+                is_marked = "#" in line and line.lstrip(" ").startswith("#")
+                if is_marked and _COMMENT.match(line.lstrip(" ")):
+                    continue
+                start = number
+            yield line + "\n"
+        if start:
+            raise InputError(source, start, "a quote is not closed")
+
+    try:
+        for cells in csv.reader(uncommented(), delimiter=separator, skipinitialspace=True):
+            if cells and (cells[0].strip() or "".join(cells).strip()):
+                yield start, cells, is_marked
+            start = 0
+    except csv.Error as error:
+        raise InputError(source, start, f"not a CSV row: {error}") from error
+
+
+def _data_rows(
+    source: str, rows: Iterator[_Row], width: int, lines: "array[int]"
+) -> Iterator[list[str]]:
+    """Rows of exactly `width` cells. Their line numbers are added to `lines`."""
+    marked: list[int] = []
+    for line, cells, is_marked in rows:
+        if is_marked and cells[0].strip().casefold() not in MISSING_WORDS:
+            if len(cells) != width or (width > 1 and not "".join(cells[1:]).strip()):
+                continue
+            marked.append(line)
+        if len(cells) < width:
+            raise InputError(source, line, f"{len(cells)} cells, but the header has {width}")
+        if len(cells) > width:
+            if "".join(cells[width:]).strip():
+                raise InputError(source, line, "a cell in a column that the header does not name")
+            del cells[width:]
+        lines.append(line)
+        if len(lines) * width > MAX_CELLS:
+            raise InputError(source, line, f"the table is past the limit of {MAX_CELLS:,} cells")
+        yield cells
+    if 0 < len(marked) < len(lines):
+        raise InputError(source, marked[0], _COMMENT_OR_DATA)
+
+
+def _coded(rows: Iterator[list[str]], width: int) -> tuple[list[str], Array]:
+    code_of = defaultdict[str, int](count().__next__)
+    parts = [np.zeros(0, np.uint8)]
+    while some := list(islice(rows, _CELLS_AT_A_TIME // width + 1)):
+        found = map(code_of.__getitem__, chain.from_iterable(some))
+        codes = np.fromiter(found, np.int64, len(some) * width)
+        parts.append(codes.astype(np.min_scalar_type(len(code_of))))
+    return list(map(str.strip, code_of)), np.concatenate(parts).reshape(-1, width)
+
+
+def _opening_rows(source: str, opening: list[str], separator: str) -> Iterator[_Row]:
+    try:
+        yield from islice(_filled_rows(source, opening, separator), _ROWS_SEARCHED_FOR_HEADER)
+    except InputError:
+        return  # With the wrong separator, a wide row is one overlong cell.
+
+
+def _layout(source: str, opening: list[str]) -> tuple[str, int]:
     """The separator that gives the widest table, and the line of the first row that spans it."""
-    opening = "\n".join(text.split("\n", 1000)[:1000])
     best: tuple[int, int, str] | None = None
     for separator in _SEPARATORS:
-        try:
-            filled = islice(_filled_rows(opening, separator), _ROWS_SEARCHED_FOR_HEADER)
-            rows = [(line, row) for line, row in filled if not row[0].startswith("#")]
-        except csv.Error:
-            continue  # With the wrong separator, a wide row is one overlong cell.
+        found = list(_opening_rows(source, opening, separator))
+        rows = [(line, cells) for line, cells, is_marked in found if not is_marked]
         if not rows:
             continue
         counts = [sum(bool(cell.strip()) for cell in row) for _, row in rows]
@@ -86,6 +188,8 @@ def _layout(source: str, text: str) -> tuple[str, int]:
         first = next(i for i, count in enumerate(counts) if count >= usual)
         if counts[first] == 1 and len(rows[-1][1]) > 1:
             first = counts.index(max(counts))
+        elif first and not rows[first - 1][1][0].strip() and counts[first - 1] == usual - 1 > 0:
+            first -= 1  # The header names all but a column of row names.
         width = min(counts[first], max(len(row) for _, row in rows[first + 1 :] or rows))
         if best is None or (width, -rows[first][0]) > best[:2]:
             best = (width, -rows[first][0], separator)

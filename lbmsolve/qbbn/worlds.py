@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lbmsolve.formats.cells import MISSING_WORDS, truth_in
 from lbmsolve.formats.table import Table
 from lbmsolve.qbbn.gates import ancestry
 from lbmsolve.qbbn.grounding import Grounding
@@ -15,8 +16,7 @@ from lbmsolve.support.arrays import Array
 from lbmsolve.support.errors import InputError
 
 UNKNOWN = -1
-_WORDS = {"true": 1, "yes": 1, "false": 0, "no": 0}
-_WORDS |= dict.fromkeys(["", "?", "na", "n/a", "#n/a", "nan", "null"], UNKNOWN)
+_NEITHER = -2
 
 
 class Worlds(NamedTuple):
@@ -61,22 +61,16 @@ def simulate(grounding: Grounding, count: int, missing: float, seed: int) -> Ite
             return
 
 
-def _meaning(cell: str) -> int | None:
-    if cell.lower() in _WORDS:
-        return _WORDS[cell.lower()]
-    try:
-        return {0.0: 0, 1.0: 1}.get(float(cell.replace(",", ".")))
-    except ValueError:
-        return None
+def _meaning(cell: str) -> int:
+    truth = truth_in(cell)
+    return UNKNOWN if cell.casefold() in MISSING_WORDS else _NEITHER if truth is None else truth
 
 
 def parse_worlds(table: Table) -> Worlds:
-    values = np.empty((len(table.columns[0]), len(table.header)), np.int8, order="F")
-    for position, cells in enumerate(table.columns):
-        meanings = {cell: _meaning(cell) for cell in set(cells)}
-        if None in meanings.values():
-            row = next(row for row, cell in enumerate(cells) if meanings[cell] is None)
-            problem = f"expected 1, 0 or an empty cell, found '{cells[row][:40]}'"
-            raise table.error(row, f"{problem} under {table.header[position]}")
-        values[:, position] = np.fromiter(map(meanings.__getitem__, cells), np.int8, len(cells))
+    values = np.array(list(map(_meaning, table.words)), np.int8)[table.codes.T].T
+    if values.size and values.min() == _NEITHER:
+        row, position = divmod(int(values.argmin()), len(table.header))
+        cell = table.words[table.codes[row, position]]
+        problem = f"expected 1, 0 or an empty cell, found '{cell[:40]}'"
+        raise table.error(row, f"{problem} under {table.header[position]}")
     return Worlds(table.header, values)
