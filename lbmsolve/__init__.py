@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from lbmsolve.batch.table import read_results as read_results
     from lbmsolve.formats.lbm import parse_lbm as parse_lbm
     from lbmsolve.formats.sources import load_problem as load_problem
+    from lbmsolve.learn.estimator import LBMClassifier as LBMClassifier
+    from lbmsolve.learn.model import Model as Model
+    from lbmsolve.learn.model import load_model as load_model
+    from lbmsolve.learn.training import cross_validate as cross_validate
+    from lbmsolve.learn.training import train as train
     from lbmsolve.logic.knowledge import KnowledgeBase as KnowledgeBase
     from lbmsolve.qbbn.api import Network as Network
     from lbmsolve.qbbn.fitting.fit import Fitted as Fitted
@@ -72,6 +77,10 @@ _HOMES = {
     "ImpossibleEvidenceError": "qbbn.results",
     "Worlds": "qbbn.worlds",
     "Fitted": "qbbn.fitting.fit",
+    "train": "learn.training",
+    "cross_validate": "learn.training",
+    "Model": "learn.model",
+    "load_model": "learn.model",
     "BatchListener": "batch.api",
     "BatchSummary": "batch.api",
     "run_batch": "batch.api",
@@ -83,6 +92,8 @@ _HOMES = {
     "LbmError": "support.errors",
 }
 __all__ = list(_HOMES)
+# It needs an extra, so `import *` must not ask for it.
+_HOMES["LBMClassifier"] = "learn.estimator"
 
 
 def __getattr__(name: str) -> object:

@@ -30,6 +30,8 @@ COMMANDS = {
     "query": Command(answers_signals=True),
     "fit": Command(),
     "simulate": Command(),
+    "learn": Command(),
+    "predict": Command(),
     "generate": Command(),
     "batch": Command(answers_signals=True),
     "warm": Command(),

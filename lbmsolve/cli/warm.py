@@ -22,6 +22,7 @@ _WARMERS = (
     "lbmsolve.engines.tempering",
     "lbmsolve.qbbn.warm",
     "lbmsolve.learn.layer.warm",
+    "lbmsolve.learn.warm",
 )
 _GPU_WARMER = "lbmsolve.engines.cuda.warm"
 

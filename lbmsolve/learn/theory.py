@@ -1,0 +1,238 @@
+"""A file of rules, tied to a table: each name is a feature, a class, or defined by a formula."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+import numpy as np
+
+from lbmsolve.formats.cells import MISSING_WORDS, number_in, truth_in
+from lbmsolve.learn.data import MISSING_TEXT, number_text, suggestion, tidy
+from lbmsolve.learn.features import COMPARISONS, Definition, Encoding, Feature, Warn
+from lbmsolve.learn.labels import UNKNOWN_CLASS, Label
+from lbmsolve.logic.expression import (
+    FALSE,
+    TRUE,
+    Expression,
+    TooDeepError,
+    assuming,
+    literals_of,
+    negation,
+    size_of,
+    substituted,
+)
+from lbmsolve.logic.formulas import Formula
+from lbmsolve.logic.knowledge import KnowledgeBase
+from lbmsolve.logic.names import NAME, quoted
+from lbmsolve.support.errors import InputError
+
+_DEFINITION = re.compile(rf"(?:{NAME})\s*(?:<->|↔)")
+_TEST = re.compile(r"[<>]=?|=")
+_MAX_INLINED_LITERALS = 100_000
+
+
+class Rule(NamedTuple):
+    weight: float | None  # None if it is hard
+    # What the rule asks of a row if its class is the first, the second, and so on.
+    by_class: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class Theory:
+    encoding: Encoding
+    rules: tuple[Rule, ...] = ()
+
+
+class _Class(NamedTuple):
+    number: int
+
+
+class _Signed(NamedTuple):
+    feature: Feature
+    is_positive: bool = True
+
+
+class _NameProblem(Exception):
+    pass
+
+
+class _Vocabulary:
+    """Finds what a name means, adding the features that only the rules ask for."""
+
+    def __init__(self, encoding: Encoding, label: Label | None) -> None:
+        self.features = dict.fromkeys(encoding.features)
+        self.doubts: dict[str, str] = {}
+        self._key, self._label = encoding.key, label
+        self._columns: dict[str, list[Feature]] = {}
+        for feature in encoding.features:
+            self._columns.setdefault(feature.column, []).append(feature)
+        if label:
+            self._columns[label.column] = []
+        folded: dict[str, list[str]] = {}
+        for column in self._columns:
+            folded.setdefault(column.casefold(), []).append(column)
+        self._folded = {key: alike[0] for key, alike in folded.items() if len(alike) == 1}
+
+    def known(self) -> Iterable[str]:
+        return [*self._columns, *(feature.name for feature in self.features)]
+
+    def _column(self, text: str) -> str | None:
+        return text if text in self._columns else self._folded.get(text.casefold())
+
+    def meaning(self, name: str) -> _Class | _Signed | None:
+        name = tidy(name)
+        readings = [(name, "", "")]
+        readings += [(name[: m.start()], m[0], name[m.end() :]) for m in _TEST.finditer(name)]
+        for text, test, value in readings:
+            if (column := self._column(text.strip())) is None:
+                continue
+            if self._label and column == self._label.column:
+                return self._class(self._label, test, value.strip())
+            found = self._feature(column, test, value.strip())
+            self.features.setdefault(found.feature)
+            return found
+        return None
+
+    def _class(self, label: Label, test: str, value: str) -> _Class:
+        index = label.class_of(value) if test == "=" else UNKNOWN_CLASS
+        if not test and label.is_boolean:
+            index = 1
+        if index == UNKNOWN_CLASS:
+            listed = ", ".join(map(label.literal, range(min(len(label.classes), 10))))
+            raise _NameProblem(f"is no class; the label's classes are {listed}")
+        return _Class(index)
+
+    def _feature(self, column: str, test: str, value: str) -> _Signed:
+        own, number = self._columns[column], number_in(value)
+        is_boolean = Feature(column) in own
+        is_numeric = any(feature.test in COMPARISONS for feature in own)
+        if not test:
+            if not is_boolean:
+                raise _NameProblem(f"is not a true/false column; write {quoted(own[-1].name)}")
+            return _Signed(Feature(column))
+        if test in COMPARISONS:
+            has_text = any(np.isnan(number_in(f.value)) for f in own if f.value not in ("", "?"))
+            if np.isnan(number) or has_text:
+                raise _NameProblem("compares what is not a number")
+            return _Signed(Feature(column, test, number_text(number)))
+        if value.casefold() in MISSING_WORDS:
+            return _Signed(Feature(column, "=", MISSING_TEXT))
+        if is_boolean and (truth := truth_in(value)) is not None:
+            return _Signed(Feature(column), truth)
+        value = value if np.isnan(number) else number_text(number)
+        for feature in own:
+            if feature.test == "=" and self._key(feature.value) == self._key(value):
+                return _Signed(feature)
+        own.append(new := Feature(column, "=", value))
+        if not is_numeric or np.isnan(number):
+            self.doubts[new.name] = suggestion(new.name, (feature.name for feature in own[:-1]))
+        return _Signed(new)
+
+
+def bind(
+    rules: KnowledgeBase, source: str, encoding: Encoding, label: Label | None, warn: Warn
+) -> Theory:
+    """`encoding` has the table's own features."""
+    first_lines = {v: formula.line for formula in rules.formulas[::-1] for v in formula.variables}
+    vocabulary, meanings = _Vocabulary(encoding, label), {}
+    for variable, name in enumerate(rules.names, 1):
+        try:
+            meanings[variable] = vocabulary.meaning(name)
+        except _NameProblem as error:
+            raise InputError(source, first_lines[variable], f"{quoted(name)} {error}") from None
+        for doubted, hint in vocabulary.doubts.items():
+            warn(f"{source}:{first_lines[variable]}: no row has {quoted(doubted)}{hint}")
+        vocabulary.doubts.clear()
+
+    undefined = [variable for variable, meaning in meanings.items() if meaning is None]
+    defining = _definitions(rules, source, set(undefined))
+    for variable in undefined:
+        if variable not in defining:
+            name = rules.names[variable - 1]
+            hint = suggestion(name, [*vocabulary.known(), *(rules.names[v - 1] for v in defining)])
+            problem = f"{quoted(name)} is no column, and no '{quoted(name)} <-> ...' defines it"
+            raise InputError(source, first_lines[variable], problem + hint)
+
+    features = tuple(vocabulary.features)
+    numbers = {feature: number for number, feature in enumerate(features, 1)}
+    # What stands for each variable: one expression for all classes, or one for each.
+    count = len(label.classes) if label else 1
+    standing: dict[int, Sequence[Expression]] = {}
+    for variable, meaning in meanings.items():
+        if isinstance(meaning, _Class):
+            standing[variable] = [TRUE if k == meaning.number else FALSE for k in range(count)]
+        elif meaning is not None:
+            standing[variable] = [numbers[meaning.feature] * (1 if meaning.is_positive else -1)]
+
+    definitions: list[Definition] = []
+    for variable, formula in defining.items():
+        body = assuming(formula.expression, {variable})
+        standing[variable] = _by_class(body, standing, source, formula.line)
+        if len(standing[variable]) == 1:
+            definitions.append(Definition(rules.names[variable - 1], standing[variable][0]))
+            standing[variable] = [len(features) + len(definitions)]
+
+    bound, idle, definers = [], [], {formula.line for formula in defining.values()}
+    for formula in rules.formulas:
+        if formula.line in definers:
+            continue
+        by_class = _by_class(formula.expression, standing, source, formula.line)
+        if label and len(by_class) == 1:
+            idle.append(formula.line)
+        elif formula.weight != 0:
+            weight = None if formula.weight is None else formula.weight / 10**rules.decimals
+            bound.append(Rule(weight, by_class))
+    if idle and label:
+        more = f", nor do {len(idle) - 1:,} later ones" * (len(idle) > 1)
+        warn(f"{source}:{idle[0]}: this rule says nothing about {quoted(label.column)}{more}")
+    return Theory(Encoding(features, tuple(definitions), encoding.keep_case), tuple(bound))
+
+
+def _definitions(rules: KnowledgeBase, source: str, undefined: set[int]) -> dict[int, Formula]:
+    """Each name's `name <-> ...`, after those of the names that it uses."""
+    found: dict[int, Formula] = {}
+    for formula in rules.formulas:
+        if _DEFINITION.match(formula.text) and (variable := formula.variables[0]) in undefined:
+            if variable in found:
+                name, earlier = quoted(rules.names[variable - 1]), found[variable].line
+                raise InputError(source, formula.line, f"{name} was defined on line {earlier}")
+            found[variable] = formula
+    uses = {variable: _names_used(formula) for variable, formula in found.items()}
+    try:
+        return {v: found[v] for v in TopologicalSorter(uses).static_order() if v in found}
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        path = " uses ".join(quoted(rules.names[variable - 1]) for variable in cycle)
+        raise InputError(source, found[cycle[0]].line, f"a circular definition: {path}") from None
+
+
+def _names_used(definition: Formula) -> list[int]:
+    used = [abs(literal) for literal in literals_of(definition.expression)]
+    if definition.variables[0] in used:
+        used.remove(definition.variables[0])
+    return used
+
+
+def _by_class(
+    expression: Expression, standing: dict[int, Sequence[Expression]], source: str, line: int
+) -> tuple[Expression, ...]:
+    """One expression for each class, or only one if the class makes no difference."""
+
+    def replacing(index: int) -> Callable[[int], Expression]:
+        def replace(literal: int) -> Expression:
+            choices = standing[abs(literal)]
+            chosen = choices[index % len(choices)]
+            return chosen if literal > 0 else negation(chosen)
+
+        return replace
+
+    count = max((len(standing[abs(literal)]) for literal in literals_of(expression)), default=1)
+    try:
+        found = tuple(substituted(expression, replacing(index)) for index in range(count))
+    except TooDeepError as error:
+        raise InputError(source, line, str(error)) from None
+    if max(map(size_of, found)) > size_of(expression) + _MAX_INLINED_LITERALS:
+        raise InputError(source, line, "the definitions that use the label are too large")
+    return found if len(set(found)) > 1 else found[:1]
