@@ -218,7 +218,7 @@ def test_no_gpu_is_an_error_even_where_the_prover_would_answer_at_once(gpu):
 
 def test_a_cluster_takes_no_device():
     done = command.lbmsolve("sat", "-", "--device", "cuda", "--scheduler", "none", stdin="")
-    assert (done.returncode, "do not go together" in done.stderr) == (2, True)
+    assert (done.returncode, "on its CPUs only" in done.stderr) == (2, True)
 
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):

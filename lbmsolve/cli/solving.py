@@ -13,7 +13,6 @@ from lbmsolve.cli.answer import solve_and_print
 from lbmsolve.cli.output import JsonFlag
 from lbmsolve.solve.result import Result
 from lbmsolve.solve.settings import DEFAULT_SEED
-from lbmsolve.support.errors import UsageError
 
 
 @dataclass
@@ -40,8 +39,6 @@ class SharedFlags:
     def solve(self, solver: Callable[..., Result], **own_options: Any) -> NoReturn:
         command = solver.__name__
         if self.scheduler is not None:
-            if self.device != "cpu":
-                raise UsageError("--device and --scheduler do not go together")
             import logging
 
             from lbmsolve.batch.spread import solve_on_cluster
