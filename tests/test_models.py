@@ -7,16 +7,19 @@ import subprocess
 import sys
 from collections import Counter
 from decimal import Decimal
+from itertools import product
 from pathlib import Path
 
 import pytest
 from scipy.stats import chisquare
 
-from lbmsolve import models, parse_lbm
+from lbmsolve import load_problem, models, parse_lbm
 from lbmsolve.cli.answer import count_text
 from lbmsolve.generate.formulas import family, sudoku
 from lbmsolve.logic import diagram, factors
 from lbmsolve.logic.expression import size_of
+from lbmsolve.logic.factors import hard_factors, independent_flips, scope_of
+from lbmsolve.logic.knowledge import groups_of
 from lbmsolve.solve import models as listing
 from tests import naive
 from tests.command import LBMSOLVE, lbmsolve
@@ -138,3 +141,31 @@ def test_long_counts_keep_every_digit():
     for count in (0, 1023, 3 << 50_000, 7**20_000 - 1):
         assert count_text(count) == str(Decimal(count))
     assert count_text(10**200_000 + 7) == "1" + "0" * 199_999 + "7"
+
+
+def test_a_count_that_no_list_could_reach_is_left_to_the_diagram():
+    length, ending = 300, {(a, b): 1 for a in (0, 1) for b in (0, 1)}
+    for _ in range(length):
+        ending = {
+            (b, c): ending[0, b] + ending[1, b] * (c or not b) for b in (0, 1) for c in (0, 1)
+        }
+    rules = parse_lbm("\n".join(f"x{n} & x{n + 1} -> x{n + 2}" for n in range(length)))
+    found = models(rules, count=True)
+    assert (found.count, found.complete) == (sum(ending.values()), True)
+    assert "tempering" not in found.found_by
+
+
+def test_independent_flips_lead_only_to_models():
+    rng, largest = random.Random(5), 0
+    for _ in range(60):
+        rows = [[rng.choice((-v, v)) for v in rng.sample(range(1, 15), 3)] for _ in range(9)]
+        model = {rng.choice((-v, v)) for v in range(1, 15)}
+        rows = [row for row in rows if model.intersection(row)]
+        factors = hard_factors(groups_of(load_problem(rows)))
+        flips = list(independent_flips(factors, model, sorted(scope_of(factors))))
+        largest = max(largest, len(flips))
+        for signs in product((1, -1), repeat=len(flips)):
+            sign = dict(zip(flips, signs, strict=True))
+            other = {literal * sign.get(abs(literal), 1) for literal in model}
+            assert all(map(other.intersection, rows))
+    assert largest >= 4

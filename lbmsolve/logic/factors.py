@@ -1,7 +1,7 @@
 """A problem as factors: the form in which it is conditioned, split, counted and sampled."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -72,13 +72,18 @@ class Conditioned(NamedTuple):
         return values
 
 
+def _holders(factors: Sequence[Factor]) -> defaultdict[int, list[int]]:
+    holders: defaultdict[int, list[int]] = defaultdict(list)
+    for index, (_, _, scope) in enumerate(factors):
+        for variable in scope:
+            holders[variable].append(index)
+    return holders
+
+
 def condition(factors: Sequence[Factor], literals: Iterable[int]) -> Conditioned | None:
     """None if propagation proves that the hard factors cannot hold with these literals."""
     known, rest = set(literals), list(factors)
-    holders: defaultdict[int, list[int]] = defaultdict(list)
-    for index, (_, _, scope) in enumerate(rest):
-        for variable in scope:
-            holders[variable].append(index)
+    holders = _holders(rest)
     pending = {index for index, each in enumerate(rest) if _may_settle(each)}
     fresh = set(known)
     waiting: set[int] = set()
@@ -151,6 +156,21 @@ def components(factors: Sequence[Factor]) -> list[tuple[Factor, ...]]:
 
 def scope_of(factors: Iterable[Factor]) -> set[int]:
     return set().union(*(each.scope for each in factors))
+
+
+def independent_flips(
+    factors: Sequence[Factor], model: set[int], variables: Iterable[int]
+) -> Iterator[int]:
+    """Variables that share no hard factor and can each be flipped: n of them make 2^n models."""
+    holders, taken = _holders(factors), set[int]()
+    for variable in variables:
+        if taken.isdisjoint(holders[variable]):
+            touched = [factors[index] for index in holders[variable]]
+            kept = {x if x in model else -x for x in scope_of(touched)}
+            flipped = kept ^ {variable, -variable}
+            if all(assuming(each.operands[0], flipped) == TRUE for each in touched):
+                yield variable
+            taken.update(holders[variable])
 
 
 def soft_costs(factors: Iterable[Factor], variables: Sequence[int], worlds: Bools) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from lbmsolve.engines.protocol import ENGINES, load_engine
 from lbmsolve.logic.diagram import NAME as DIAGRAM
 from lbmsolve.logic.diagram import Diagram
-from lbmsolve.logic.factors import Factor
+from lbmsolve.logic.factors import Factor, independent_flips
 from lbmsolve.logic.problem import Problem
 from lbmsolve.provers.messages import Failed, Model, Refuted
 from lbmsolve.provers.process import ProverProcess
@@ -27,6 +27,9 @@ _TURN = 0.01
 _HEAD_START = 0.15
 # The first turn of the diagram or the chains cannot pause, so it is charged in advance.
 _SECONDS_A_FACTOR = 5e-6
+# No pool holds this many models. Only the diagram can count them, so the chains then rest, and
+# the prover's time counts this many times over.
+_UNLISTABLE, _HOPELESS_PRICE = 1 << 25, 30
 _Finder = Generator[Bools | None, None, None]
 
 
@@ -48,10 +51,15 @@ class Hunt:
         self.is_shown = np.isin(self.variables, list(shown))
         # The prover's name, once it has shown that there is nothing left to find.
         self.exhausted_by: str | None = None
+        # With `count_only`: a number of models that the first one proves to exist.
+        self.least_count = 0
         self._latest: Bools | None = None
 
-    def turns(self, clock: Clock) -> Generator[tuple[str, Bools | None], None, None]:
+    def turns(
+        self, clock: Clock, count_only: bool = False
+    ) -> Generator[tuple[str, Bools | None], None, None]:
         """Who had the turn, and any models, with repeats. It ends at a proof or the time limit."""
+        price = 1
         if self._settings.with_prover:
             from lbmsolve.provers.listing import NAME
 
@@ -73,12 +81,22 @@ class Hunt:
                 except StopIteration:
                     del finders[name]
                     continue
-                spent[name] += clock.search_seconds() - began
+                spent[name] += (clock.search_seconds() - began) * (1 if name == DIAGRAM else price)
                 if worlds is not None and len(worlds):
+                    if count_only and self._latest is None:
+                        self.least_count = self._count_around(worlds[0])
+                        if self.least_count >= _UNLISTABLE and DIAGRAM in finders:
+                            price = _HOPELESS_PRICE
+                            del finders[CHAINS]
                     self._latest = worlds[-1]
                     yield name, worlds
                 else:
                     yield name, None
+
+    def _count_around(self, world: Bools) -> int:
+        model = set(np.where(world, self.variables, -self.variables).tolist())
+        flips = independent_flips(self._factors, model, self.variables[self.is_shown].tolist())
+        return 1 << len(list(flips))
 
     def _build_diagram(self) -> _Finder:
         pause_at = time.monotonic() + _TURN

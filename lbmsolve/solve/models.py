@@ -136,13 +136,15 @@ class _Search:
             tuple(self._shown.tolist()), names, np.zeros((0, len(self._shown)), bool)
         )
 
-    def _finds(self, patience: float) -> Iterator[tuple[str, Bools, Bools]]:
+    def _finds(
+        self, patience: float, count_only: bool = False
+    ) -> Iterator[tuple[str, Bools, Bools]]:
         """The finder, its cores and the new ones among them, until a proof or a limit."""
         hunt, clock, dry_finds = self._hunt, self._clock, 0
         if self._is_refuted:
             return
         is_open_ended = self._settings.time_limit is None
-        with closing(hunt.turns(clock)) as turns:
+        with closing(hunt.turns(clock, count_only)) as turns:
             for name, cores in turns:
                 if cores is not None:
                     fresh = self._pool.unseen(cores)
@@ -173,7 +175,8 @@ class _Search:
     @property
     def _count(self) -> int:
         diagram = self._hunt.diagram
-        return (diagram.best_count if diagram.is_built else len(self._pool)) << len(self._loose)
+        least = max(len(self._pool), self._hunt.least_count)
+        return (diagram.best_count if diagram.is_built else least) << len(self._loose)
 
     def _checked(self, cores: Bools, loose: Bools | bool = False) -> Bools:
         """The shown values, once the whole assignments have passed the original formulas."""
@@ -204,7 +207,7 @@ class _Search:
         return replace(report, proven_by=proven_by, stopped="proven" if proven_by else stopped)
 
     def count(self, limit: int | None) -> Iterator[Models]:
-        for _, _, fresh in self._finds(self._patience):
+        for _, _, fresh in self._finds(self._patience, count_only=limit is None):
             if len(fresh):
                 self._check(fresh)
                 yield self._report(self._count)
