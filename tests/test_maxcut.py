@@ -101,3 +101,12 @@ def test_check_tells_an_edgeless_graph_from_an_empty_clause(command, text, flags
     verdict = lbmsolve("check", "in.txt", "-", stdin=answer, cwd=tmp_path).stdout
     assert verdict.splitlines()[-1].startswith("holds")
     assert verdict.endswith(f"cost is {0 if command == 'maxcut' else 5}\n")
+
+
+@pytest.mark.parametrize(
+    "wrong", [5, (1,), (1, 2, 3, 4), (0, 1), (1, -2), (1.0, 2), (True, 2), "12", {1, 2}, (1, 10**9)]
+)
+def test_a_wrong_edge_in_a_list_is_named(wrong):
+    with pytest.raises(InputError, match="an edge is") as caught:
+        maxcut([(1, 2), (2, 3, 5), wrong, (3, 4)])
+    assert caught.value.line == 3

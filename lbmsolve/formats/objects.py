@@ -1,6 +1,7 @@
 """Problems from Python objects: lists of clauses or edges, and PySAT's formulas."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from itertools import chain
 from numbers import Integral
@@ -49,12 +50,7 @@ def graph_from_object(edges: Any, weights: Iterable[Weight] | None = None) -> Gr
     if weights is not None:
         raise UsageError("an edge's weight is its third item")
     rows = list(edges)
-    for number, row in enumerate(rows, 1):
-        is_edge = hasattr(row, "__len__") and len(row) in (2, 3)
-        if not (is_edge and all(_is_literal_type(type(end)) and end > 0 for end in row[:2])):
-            problem = f"an edge is (u, v) or (u, v, weight), with vertices from 1: {row!r}"
-            raise InputError(_SOURCE, number, problem)
-    ends = _checked_clauses([row[:2] for row in rows], 0)
+    ends = _edge_ends(rows)
     words = [str(row[2]) if len(row) == 3 else "1" for row in rows]
     scaled, decimals = common_scale(_parsed_weights([word.removeprefix("-") for word in words]))
     return Graph(
@@ -65,6 +61,26 @@ def graph_from_object(edges: Any, weights: Iterable[Weight] | None = None) -> Gr
         lines=np.arange(1, len(rows) + 1),
         decimals=decimals,
     )
+
+
+def _edge_ends(rows: Sequence[Any]) -> Clauses:
+    with suppress(TypeError, KeyError, InputError):
+        if set(map(len, rows)) <= {2, 3}:
+            ends = _checked_clauses([row[:2] for row in rows], 0)
+            if (ends.literals > 0).all():
+                return ends
+    number, row = next(each for each in enumerate(rows, 1) if not _is_edge(each[1]))
+    problem = f"an edge is (u, v) or (u, v, weight), with vertices from 1 to {MAX_VARIABLES:,}"
+    raise InputError(_SOURCE, number, f"{problem}: {row!r}")
+
+
+def _is_edge(row: Any) -> bool:
+    try:
+        return len(row) in (2, 3) and all(
+            _is_literal_type(type(end)) and 0 < end <= MAX_VARIABLES for end in row[:2]
+        )
+    except (TypeError, KeyError):
+        return False
 
 
 def _is_literal_type(kind: type) -> bool:
