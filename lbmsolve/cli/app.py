@@ -38,16 +38,31 @@ COMMANDS = {
 }
 
 
-class _LazyCommands(TyperGroup):
-    def list_commands(self, ctx: Any) -> list[str]:
-        return list(COMMANDS)
+class _Commands(dict[str, Any]):
+    """Typer suggests a name from the keys, and imports a command only by asking for it."""
 
-    def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if cmd_name not in COMMANDS:
-            return None
-        command = typer.main.get_command(import_module(f"lbmsolve.cli.{cmd_name}").app)
-        command.name = cmd_name
+    def get(self, name: str, default: Any = None) -> Any:
+        if name not in COMMANDS:
+            return default
+        command = typer.main.get_command(import_module(f"lbmsolve.cli.{name}").app)
+        command.name = name
+        for each in (command, *getattr(command, "commands", {}).values()):
+            _show_flags_bare(each)
         return command
+
+
+def _show_flags_bare(command: Any) -> None:
+    """Typer's help would put `<bool>` after a flag, as if it took a value."""
+    for parameter in (*command.params, command.get_help_option(typer.Context(command))):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+
+
+class _LazyCommands(TyperGroup):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.commands = _Commands(COMMANDS)
+        _show_flags_bare(self)
 
 
 app = typer.Typer(cls=_LazyCommands, add_completion=False, no_args_is_help=True)

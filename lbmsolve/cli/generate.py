@@ -18,12 +18,24 @@ from lbmsolve.logic.clauses import Clauses
 from lbmsolve.support.errors import UsageError
 from lbmsolve.support.files import compressed_write, kind_suffix
 
+
+def _weight_that_fits(weight: int | None) -> int | None:
+    if weight is not None and weight >= 2**63:
+        raise UsageError("--max-weight must be below 2^63")
+    return weight
+
+
 Output = Annotated[
     str, typer.Option("--output", "-o", metavar="FILE", help="- is standard output.")
 ]
-Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same instance.")]
+Seed = Annotated[
+    int, typer.Option(metavar="N", min=0, help="The same seed gives the same instance.")
+]
 MaxWeight = Annotated[
-    int | None, typer.Option(min=1, max=2**63 - 1, help="Draw weights from 1 to this.")
+    int | None,
+    typer.Option(
+        metavar="W", min=1, callback=_weight_that_fits, help="Draw weights from 1 to this."
+    ),
 ]
 
 app = typer.Typer(
@@ -61,12 +73,19 @@ def _emit_clauses(clauses: Clauses, title: str, output: str, as_json: bool) -> N
 
 @app.command(epilog="Example: lbmsolve generate ksat --variables 5000 --ratio 4.2 -o random.cnf")
 def ksat(
-    variables: Annotated[int, typer.Option("--variables", "-n", min=1)] = 100,
-    clauses: Annotated[int | None, typer.Option("--clauses", "-m", min=0)] = None,
-    ratio: Annotated[
-        float | None, typer.Option(min=0, help="Clauses a variable. Default: the threshold.")
+    variables: Annotated[
+        int, typer.Option("--variables", "-n", metavar="N", min=1, help="How many.")
+    ] = 100,
+    clauses: Annotated[
+        int | None, typer.Option("--clauses", "-m", metavar="M", min=0, help="Default: by --ratio.")
     ] = None,
-    length: Annotated[int, typer.Option("--length", "-k", min=1, help="Literals a clause.")] = 3,
+    ratio: Annotated[
+        float | None,
+        typer.Option(metavar="R", min=0, help="Clauses per variable. Default: the threshold."),
+    ] = None,
+    length: Annotated[
+        int, typer.Option("--length", "-k", metavar="K", min=1, help="Literals per clause.")
+    ] = 3,
     planted: Annotated[bool, typer.Option("--planted", help="Make it satisfiable.")] = False,
     max_weight: MaxWeight = None,
     seed: Seed = 0,
@@ -87,16 +106,20 @@ def ksat(
 
 @app.command(epilog="Example: lbmsolve generate maxcut --vertices 800 --edges 4000 -o cut.wcnf")
 def maxcut(
-    vertices: Annotated[int, typer.Option("--vertices", "-n", min=1)] = 100,
+    vertices: Annotated[
+        int, typer.Option("--vertices", "-n", metavar="N", min=1, help="How many.")
+    ] = 100,
     edges: Annotated[
-        int | None, typer.Option("--edges", "-m", min=0, help="Default: 5 a vertex.")
+        int | None, typer.Option("--edges", "-m", metavar="M", min=0, help="Default: 5 per vertex.")
     ] = None,
     max_weight: MaxWeight = None,
     signed: Annotated[bool, typer.Option("--signed", help="Give weights either sign.")] = False,
     file_format: Annotated[
         str | None,
         typer.Option(
-            "--format", help="wcnf or edges. Default: edges for a file not named .wcnf, else wcnf."
+            "--format",
+            metavar="KIND",
+            help="wcnf or edges. Default: edges for a file not named .wcnf, else wcnf.",
         ),
     ] = None,
     seed: Seed = 0,
@@ -122,8 +145,12 @@ def sudoku(
         str | None,
         typer.Argument(metavar="PUZZLE", help="16 or 81 cells, row by row; . or 0 is a blank."),
     ] = None,
-    puzzle: Annotated[str | None, typer.Option(help="The same, as an option.")] = None,
-    size: Annotated[int, typer.Option(help="4 or 9, to draw a puzzle when none is given.")] = 9,
+    puzzle: Annotated[
+        str | None, typer.Option(metavar="CELLS", help="The same, as an option.")
+    ] = None,
+    size: Annotated[
+        int, typer.Option(metavar="N", help="4 or 9, to draw a puzzle when none is given.")
+    ] = 9,
     seed: Seed = 0,
     output: Output = "-",
     as_json: JsonFlag = False,
@@ -139,8 +166,18 @@ def sudoku(
 
 @app.command("mn", epilog="Example: lbmsolve generate mn -m 20 -n 10 | lbmsolve models - --count")
 def family(
-    required: Annotated[int, typer.Option("--required", "-m", "-M", help="M.")] = 20,
-    optional: Annotated[int, typer.Option("--optional", "-n", "-N", help="N.")] = 10,
+    required: Annotated[
+        int,
+        typer.Option(
+            "--required", "-m", "-M", metavar="M", help="Variables that must all be true."
+        ),
+    ] = 20,
+    optional: Annotated[
+        int,
+        typer.Option(
+            "--optional", "-n", "-N", metavar="N", help="Variables of which one must be true."
+        ),
+    ] = 10,
     output: Output = "-",
     as_json: JsonFlag = False,
 ) -> None:

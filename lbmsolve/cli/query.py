@@ -12,18 +12,19 @@ import typer
 
 from lbmsolve.cli.output import JsonFlag, print_json, warn
 from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
+from lbmsolve.cli.progress import ProgressLine
 from lbmsolve.cli.warm import finish_compiling_in_background
 from lbmsolve.qbbn.api import DEFAULT_SECONDS, SECONDS_AFTER_STOP, Network
 from lbmsolve.qbbn.fields import query_fields
 from lbmsolve.qbbn.inference import DEFAULT_TOLERANCE, Method
 from lbmsolve.qbbn.limits import OutOfTimeError
 from lbmsolve.qbbn.results import Answer, Belief, Explanation, QueryResult, World
+from lbmsolve.solve.result import Snapshot
 from lbmsolve.support.loading import LOADING
 
 # How long the work gets, once time is up, to hand in what it has.
 _GRACE = 0.35
 _POLL = 0.02
-_QUIET_SECONDS = 0.5
 
 # A line of text, and the branches under it.
 Branch = tuple[str, list["Branch"]]
@@ -128,19 +129,14 @@ def _in_time(
 
     worker = threading.Thread(target=run, daemon=True)
     worker.start()
-    shown = False
+    progress = ProgressLine()
     while worker.is_alive() and not stop.is_set() and seconds_since_start() < limit:
         worker.join(_POLL)
-        if sys.stderr.isatty() and seconds_since_start() > _QUIET_SECONDS:
-            phase = "loading compiled code" if LOADING.running else "working"
-            print(
-                f"\r{seconds_since_start():5.1f} s  {phase:21}", end="", file=sys.stderr, flush=True
-            )
-            shown = True
+        phase = "loading compiled code" if LOADING.running else "working"
+        progress.show(Snapshot(seconds_since_start(), phase, 0, None, None))
     extra = min(SECONDS_AFTER_STOP, limit - seconds_since_start()) if may_estimate() else 0.0
     worker.join(_GRACE + max(extra, 0.0))
-    if shown:
-        print(f"\r{'':32}\r", end="", file=sys.stderr, flush=True)
+    progress.erase()
     if not outcome.done():
         finish_compiling_in_background()
         if LOADING.running:

@@ -11,7 +11,7 @@ from lbmsolve.formats.edges import begins_like_edges, read_edges
 from lbmsolve.formats.lines import Checkpoint, held_blocks, plain, plain_blocks, written_blocks
 from lbmsolve.formats.objects import Weight, cnf_from_object, graph_from_object
 from lbmsolve.logic.problem import Problem
-from lbmsolve.support.errors import UsageError
+from lbmsolve.support.errors import InputError, UsageError
 from lbmsolve.support.files import FilePath, display_name, kind_suffix
 
 FORMATS = ("cnf", "wcnf", "edges", "lbm")
@@ -55,6 +55,8 @@ def load_problem(
     if isinstance(source, Problem):
         return source
     kind = format or kind_suffix(source)
+    if kind == "qbbn":
+        raise InputError(source_name(source), 1, "this is a .qbbn rule file; use query")
     blocks = written_blocks(source, checkpoint)
     opening = list(islice(blocks, 1))
     if kind not in FORMATS:
