@@ -9,12 +9,12 @@ from typing import Any, NoReturn
 import numpy as np
 import typer
 
-from lbmsolve.cli.output import RawJson, print_json, warn
+from lbmsolve.cli.output import print_json, warn
 from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
 from lbmsolve.cli.progress import ProgressLine
 from lbmsolve.cli.warm import finish_compiling_in_background
-from lbmsolve.formats.numbers import format_integers
-from lbmsolve.logic.clauses import signed_literals
+from lbmsolve.formats.dimacs_writer import assignment_pieces
+from lbmsolve.formats.json_text import RawJson
 from lbmsolve.logic.names import literal_texts
 from lbmsolve.logic.weights import Cost, cost_text
 from lbmsolve.solve.api import protect_input
@@ -30,7 +30,6 @@ _EXIT_CODES = {
     Status.OPTIMUM_FOUND: 30,
 }
 _LONGEST_LINE = 4096
-_LITERALS_AT_ONCE = 1 << 16
 
 
 def count_text(count: int) -> RawJson:
@@ -126,9 +125,8 @@ def _answer_lines(result: Result) -> Iterator[str]:
 
 def _literal_lines(values: Bools) -> Iterator[str]:
     text, width = "", _LONGEST_LINE - len("v \n")
-    for first in range(0, len(values), _LITERALS_AT_ONCE):
-        literals = signed_literals(values[first : first + _LITERALS_AT_ONCE], first + 1)
-        text, begin = text + format_integers(literals).decode(), 0
+    for piece in assignment_pieces(values, b" "):
+        text, begin = text + piece, 0
         while len(text) - begin >= width:
             end = text.rindex(" ", begin, begin + width)
             yield f"v {text[begin:end]}"

@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from lbmsolve.cli import flags
-from lbmsolve.cli.output import JsonFlag, exact_number, print_json, violations_json, warn
+from lbmsolve.cli.output import JsonFlag, print_json, warn
+from lbmsolve.formats.json_text import exact_number, violations_json
 from lbmsolve.logic.weights import cost_text
 from lbmsolve.solve import check as checking
 from lbmsolve.support.errors import UsageError

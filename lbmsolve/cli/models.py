@@ -8,11 +8,11 @@ import numpy as np
 import typer
 
 from lbmsolve.cli.answer import count_text
-from lbmsolve.cli.output import json_object
 from lbmsolve.cli.process import seconds_since_start
 from lbmsolve.cli.reasoning import ReasoningFlags
 from lbmsolve.cli.solving import solving_command
 from lbmsolve.cli.warm import finish_compiling_in_background
+from lbmsolve.formats.json_text import json_object
 from lbmsolve.logic.names import literal_text
 from lbmsolve.solve import models as listing
 from lbmsolve.solve.models import Models

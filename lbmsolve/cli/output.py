@@ -6,16 +6,14 @@ from typing import Annotated
 
 import typer
 
-from lbmsolve.formats.json_text import RawJson as RawJson
-from lbmsolve.formats.json_text import exact_number as exact_number
-from lbmsolve.formats.json_text import json_object as json_object
-from lbmsolve.formats.json_text import violations_json as violations_json
+from lbmsolve.formats.json_text import json_pieces
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 
 
 def print_json(fields: Mapping[str, object]) -> None:
-    print(json_object(fields))
+    sys.stdout.writelines(json_pieces(fields))
+    print()
 
 
 def warn(message: str) -> None:

@@ -7,11 +7,12 @@ from typing import Annotated
 import typer
 
 from lbmsolve.cli.answer import count_text
-from lbmsolve.cli.output import RawJson, exact_number, print_json
+from lbmsolve.cli.output import print_json
 from lbmsolve.cli.process import seconds_since_start
 from lbmsolve.cli.reasoning import ReasoningFlags
 from lbmsolve.cli.solving import solving_command
 from lbmsolve.cli.warm import finish_compiling_in_background
+from lbmsolve.formats.json_text import RawJson, exact_number
 from lbmsolve.logic.names import literal_texts, quoted
 from lbmsolve.logic.weights import cost_text
 from lbmsolve.solve import reason as reasoning

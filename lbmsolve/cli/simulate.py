@@ -1,12 +1,15 @@
 """`lbmsolve simulate`"""
 
+import json
 import sys
 from contextlib import nullcontext
+from itertools import chain
 from typing import Annotated
 
 import typer
 
 from lbmsolve.cli.output import JsonFlag, print_json, warn
+from lbmsolve.formats.json_text import LongList
 from lbmsolve.qbbn.api import Network
 from lbmsolve.support.files import compressed_write
 
@@ -32,12 +35,13 @@ def simulate(
     network = Network.read(rules)
     for warning in network.warnings:
         warn(warning)
-    if as_json and output == "-":
-        names, values = network.simulate(count, missing=missing, seed=seed)
-        rows = [[None if cell < 0 else cell for cell in row] for row in values.tolist()]
-        print_json({"columns": names, "count": count, "worlds": rows})
-        return
     parts = network.simulate_in_parts(count, missing=missing, seed=seed)
+    if as_json and output == "-":
+        first = next(parts)
+        rows = (json.dumps(part.values.tolist())[1:-1] for part in chain([first], parts))
+        worlds = LongList(lambda: (run.replace("-1", "null") for run in rows))
+        print_json({"columns": first.names, "count": count, "worlds": worlds})
+        return
     with compressed_write(output) if output != "-" else nullcontext(sys.stdout.buffer) as stream:
         for number, part in enumerate(parts):
             stream.write(part.csv(header=number == 0))

@@ -1,18 +1,21 @@
 """`lbmsolve translate`"""
 
+import json
 import sys
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from lbmsolve.cli import flags
-from lbmsolve.cli.output import JsonFlag, RawJson, json_object, print_json, warn
+from lbmsolve.cli.output import JsonFlag, print_json, warn
+from lbmsolve.formats.json_text import LongList, RawJson
 from lbmsolve.plots.canvas import picture_format
 from lbmsolve.plots.network import plot_network
 from lbmsolve.rbm.translation import Translation
-from lbmsolve.rbm.wording import conjunction_writer, number_text, visible_labels
+from lbmsolve.rbm.wording import conjunction_texts, number_text, visible_labels
 from lbmsolve.solve import translate as translating
 from lbmsolve.solve.api import protect_input
 from lbmsolve.support.files import display_name
@@ -67,8 +70,7 @@ def translate(
         print_json(_summary(machine) | ({"file": output} if output else _parameters(machine)))
     else:
         print(_heading(machine))
-        lines = [f"Written to {output}"] if output else _listing(machine)
-        sys.stdout.writelines(f"{line}\n" for line in lines)
+        sys.stdout.writelines([f"Written to {output}\n"] if output else _listing(machine))
 
 
 def _heading(machine: Translation) -> str:
@@ -82,20 +84,28 @@ def _heading(machine: Translation) -> str:
 
 
 def _listing(machine: Translation) -> Iterator[str]:
-    write = conjunction_writer(machine)
-    rows = [("unit", "line", "weight", "bias", "conjunction")]
-    for number, (literals, weight, bias, line) in enumerate(machine.units(), 1):
-        rows.append(
-            (f"h{number}", str(line), number_text(weight), number_text(bias), write(literals))
-        )
-    layout = "".join(f"{{:>{max(len(row[column]) for row in rows)}}}  " for column in range(4))
-    yield ""
-    yield from (layout.format(*row) + row[4] for row in rows)
+    distinct, which = machine.distinct_units()
+    numbers = [("weight", "bias"), *(tuple(map(number_text, pair)) for pair in distinct)]
+    weight_width, bias_width = (max(map(len, column)) for column in zip(*numbers, strict=True))
+    heading, *cells = (
+        f"{weight:>{weight_width}}  {bias:>{bias_width}}" for weight, bias in numbers
+    )
+    unit_width = max(len("unit"), len(f"h{machine.hidden_count}"))
+    line_width = max(len("line"), len(str(machine.lines.max(initial=0))))
+    layout, labels = f"%{unit_width}s  %{line_width}s  %s  %s\n", visible_labels(machine)
+    yield "\n" + layout % ("unit", "line", heading, "conjunction")
+    columns = (
+        map("h%d".__mod__, count(1)),
+        machine.lines.tolist(),
+        map(cells.__getitem__, which.tolist()),
+        conjunction_texts(machine, labels),
+    )
+    yield from map(layout.__mod__, zip(*columns, strict=False))
     if machine.folded.any():
-        yield "\nvisible biases"
-        for label, bias in zip(visible_labels(machine), machine.visible_bias, strict=True):
+        yield "\nvisible biases\n"
+        for label, bias in zip(labels, machine.visible_bias, strict=True):
             if bias:
-                yield f"{label}: {number_text(bias)}"
+                yield f"{label}: {number_text(bias)}\n"
 
 
 def _summary(machine: Translation) -> dict[str, object]:
@@ -109,22 +119,26 @@ def _summary(machine: Translation) -> dict[str, object]:
     }
 
 
-def _parameters(machine: Translation) -> dict[str, object]:
-    write = conjunction_writer(machine)
-    units = (
-        json_object(
-            {
-                "conjunction": write(literals),
-                "literals": literals,
-                "weight": RawJson(number_text(weight)),
-                "bias": RawJson(number_text(bias)),
-                "line": line,
-            }
-        )
-        for literals, weight, bias, line in machine.units()
+def _unit_objects(machine: Translation) -> Iterator[str]:
+    distinct, which = machine.distinct_units()
+    cells = [
+        f'"weight": {number_text(each)}, "bias": {number_text(bias)}' for each, bias in distinct
+    ]
+    escaped = [json.dumps(label)[1:-1] for label in visible_labels(machine)]
+    numbers = list(map(str, range(1, machine.visible_count + 1)))
+    columns = (
+        conjunction_texts(machine, escaped),
+        conjunction_texts(machine, numbers, "-", ", "),
+        map(cells.__getitem__, which.tolist()),
+        machine.lines.tolist(),
     )
+    layout = '{"conjunction": "%s", "literals": [%s], %s, "line": %d}'
+    return map(layout.__mod__, zip(*columns, strict=True))
+
+
+def _parameters(machine: Translation) -> dict[str, object]:
     return {
         "names": machine.names,
         "visible_bias": RawJson(f"[{', '.join(map(number_text, machine.visible_bias))}]"),
-        "units": RawJson(f"[{', '.join(units)}]"),
+        "units": LongList(lambda: _unit_objects(machine)),
     }

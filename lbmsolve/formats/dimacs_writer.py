@@ -1,15 +1,22 @@
 """The writer of DIMACS CNF and header-less WCNF."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 import numpy as np
 
 from lbmsolve.formats.numbers import format_integers
-from lbmsolve.logic.clauses import Clauses
-from lbmsolve.support.arrays import Array
+from lbmsolve.logic.clauses import Clauses, signed_literals
+from lbmsolve.support.arrays import Array, Bools
 
 _BATCH = 1 << 15
+
+
+def assignment_pieces(values: Bools, separator: bytes) -> Iterator[str]:
+    """Signed literals, each followed by the separator, some thousands at a time."""
+    for first in range(0, len(values), _BATCH):
+        literals = signed_literals(values[first : first + _BATCH], first + 1)
+        yield format_integers(literals, separator).decode()
 
 
 def clause_lines(terminated: Array) -> bytes:
@@ -26,16 +33,10 @@ def write_dimacs(
     for first in range(0, len(clauses), _BATCH):
         starts = clauses.starts[first : first + _BATCH + 1]
         literals = clauses.literals[starts[0] : starts[-1]]
-        text = clause_lines(np.insert(literals, starts[1:] - starts[0], 0))
+        ends, batch = starts - starts[0], slice(first, first + _BATCH)
+        text = clause_lines(np.insert(literals, ends[1:], 0))
         if weighted:
-            batch = slice(first, first + _BATCH)
-            rows = zip(
-                clauses.hard[batch].tolist(),
-                clauses.weights[batch].tolist(),
-                text.splitlines(keepends=True),
-                strict=True,
-            )
-            text = b"".join(
-                b"h " + line if hard else b"%d %b" % (weight, line) for hard, weight, line in rows
-            )
+            weights = np.where(clauses.hard[batch], "h", clauses.weights[batch].astype(object))
+            layout = "%s " + text[:-1].decode().replace("\n", "\n%s ") + "\n"
+            text = (layout % tuple(weights.tolist())).encode()
         stream.write(text)

@@ -105,33 +105,27 @@ class Cnf(Problem):
     def violations(self, values: Bools, assigned: Bools) -> tuple[list[Violation], int]:
         known = np.concatenate([[False], assigned, assigned[::-1]])
         truth = literal_truth(values) & known
-        found = []
-        violated = self.clauses.violated(truth)
+        failing = ~self.clauses.fold(np.logical_or, truth)
         if not assigned.all():
-            violated = violated[[not _is_tautology(self.clauses, index) for index in violated]]
-        for index in violated.tolist():
-            weight = self.shown(int(self.clauses.weights[index]))
-            found.append(
-                Violation(
-                    int(self.lines[index]),
-                    _row_text(self.clauses, index),
-                    None if self.clauses.hard[index] else weight,
-                )
-            )
-        holds = self.xors.fold(np.logical_xor, truth) & ~self.xors.fold(np.logical_or, ~known)
-        found += [
-            Violation(int(self.xor_lines[index]), f"x {_row_text(self.xors, index)}", None)
-            for index in np.flatnonzero(~holds).tolist()
+            failing[failing] = [
+                not _is_tautology(row) for row in self.clauses.select(failing).rows()
+            ]
+        violated = self.clauses.select(failing)
+        columns = self.lines[failing].tolist(), violated.hard.tolist(), violated.weights.tolist()
+        found = [
+            Violation(line, _row_text(row), None if hard else self.shown(weight))
+            for row, line, hard, weight in zip(violated.rows(), *columns, strict=True)
         ]
+        odd = self.xors.fold(np.logical_xor, truth) & ~self.xors.fold(np.logical_or, ~known)
+        xors = zip(self.xor_lines[~odd].tolist(), self.xors.select(~odd).rows(), strict=True)
+        found += [Violation(line, f"x {_row_text(row)}", None) for line, row in xors]
         found.sort(key=lambda violation: violation.line)
-        return found, int(self.clauses.weights[violated].sum())
+        return found, violated.soft_total
 
 
-def _is_tautology(rows: Clauses, index: int) -> bool:
-    literals = set(rows.literals[rows.starts[index] : rows.starts[index + 1]].tolist())
-    return any(-literal in literals for literal in literals)
+def _is_tautology(row: list[int]) -> bool:
+    return len(set(map(abs, row))) < len(set(row))
 
 
-def _row_text(rows: Clauses, index: int) -> str:
-    literals = rows.literals[rows.starts[index] : rows.starts[index + 1]]
-    return " ".join(map(str, [*literals.tolist(), 0]))
+def _row_text(row: list[int]) -> str:
+    return " ".join(map(str, [*row, 0]))

@@ -6,7 +6,7 @@ import numpy as np
 
 from lbmsolve.plots.canvas import canvas
 from lbmsolve.rbm.translation import Translation
-from lbmsolve.rbm.wording import conjunction_writer, number_text, visible_labels
+from lbmsolve.rbm.wording import conjunction_texts, number_text, visible_labels
 from lbmsolve.support.files import FilePath
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def _shortened(text: str, most: int) -> str:
 def _draw_layers(axes: "Axes", machine: Translation) -> None:
     left = -(np.arange(machine.visible_count) + 0.5) / max(machine.visible_count, 1)
     right = -(np.arange(machine.hidden_count) + 0.5) / max(machine.hidden_count, 1)
-    units, write = list(machine.units()), conjunction_writer(machine)
+    units, labels = list(machine.units()), visible_labels(machine)
     heaviest = max((unit.weight for unit in units), default=1)
 
     def label(text: str, side: int, height: float) -> None:
@@ -43,11 +43,11 @@ def _draw_layers(axes: "Axes", machine: Translation) -> None:
             text, (side, height), shift, textcoords="offset points", ha=align, va="center"
         )
 
-    for height, name, bias in zip(left, visible_labels(machine), machine.visible_bias, strict=True):
+    for height, name, bias in zip(left, labels, machine.visible_bias, strict=True):
         label(_shortened(name, 24) + f"  (bias {number_text(bias)})" * bool(bias), 0, height)
-    for height, unit in zip(right, units, strict=True):
+    for height, unit, text in zip(right, units, conjunction_texts(machine, labels), strict=True):
         numbers = f"weight {float(unit.weight):g}, bias {float(unit.bias):g}"
-        label(f"{_shortened(write(unit.literals), 36)}  ({numbers})", 1, height)
+        label(f"{_shortened(text, 36)}  ({numbers})", 1, height)
         for literal in unit.literals:
             axes.plot(
                 [0, 1],

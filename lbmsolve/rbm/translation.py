@@ -73,21 +73,29 @@ class Translation:
 
     @property
     def visible_bias(self) -> list[Fraction]:
-        return [units * self.epsilon * self.scale for units in self.folded.tolist()]
+        folded = self.folded.tolist()
+        biases = {units: units * self.epsilon * self.scale for units in set(folded)}
+        return list(map(biases.__getitem__, folded))
 
     @cached_property
     def _positives(self) -> Array:
         return row_sums(self.conjunctions.literals > 0, self.conjunctions.starts)
 
+    def distinct_units(self) -> tuple[list[tuple[Fraction, Fraction]], Array]:
+        """Each weight and bias that occurs, and for each hidden unit, which of those it has."""
+        weights, places = np.unique(self.conjunctions.weights, return_inverse=True)
+        span = int(self._positives.max(initial=0)) + 1
+        keys, which = np.unique(places * span + self._positives, return_inverse=True)
+        scaled = [units * self.scale for units in weights.tolist()]
+        pairs = (divmod(key, span) for key in keys.tolist())
+        return [(scaled[at], scaled[at] * (self.epsilon - count)) for at, count in pairs], which
+
     def units(self) -> Iterator[Unit]:
-        rows = self.conjunctions
-        columns = rows.weights.tolist(), self._positives.tolist(), self.lines.tolist()
-        known: dict[tuple[int, int], tuple[Fraction, Fraction]] = {}
-        for literals, units, positives, line in zip(rows.rows(), *columns, strict=True):
-            if (units, positives) not in known:
-                weight = units * self.scale
-                known[units, positives] = weight, weight * (self.epsilon - positives)
-            yield Unit(literals, *known[units, positives], line)
+        distinct, which = self.distinct_units()
+        columns = self.conjunctions.rows(), which.tolist(), self.lines.tolist()
+        for literals, kind, line in zip(*columns, strict=True):
+            weight, bias = distinct[kind]
+            yield Unit(literals, weight, bias, line)
 
     def energy(self, visible: Bools | Sequence[bool]) -> Fraction:
         """The least energy over the hidden layer, exactly. `visible` includes any helpers."""
@@ -98,23 +106,20 @@ class Translation:
 
     def arrays(self, to_float: Callable[[Fraction], float] = float) -> dict[str, Array]:
         """W as a CSR matrix, hidden by visible, with the biases, as floats."""
-
-        def floats(whole: Array, factor: Fraction) -> Array:
-            converted, nonzero = np.zeros(len(whole)), np.flatnonzero(whole)
-            distinct, places = np.unique(whole[nonzero], return_inverse=True)
-            converted[nonzero] = np.array([to_float(n * factor) for n in distinct.tolist()])[places]
-            return converted
-
-        rows, (above, below) = self.conjunctions, self.epsilon.as_integer_ratio()
-        biases = rows.weights.astype(object) * (above - below * self._positives.astype(object))
-        weights = np.repeat(floats(rows.weights, self.scale), rows.lengths)
+        visible_bias, biased = np.zeros(self.visible_count), np.flatnonzero(self.folded)
+        units, places = np.unique(self.folded[biased], return_inverse=True)
+        unit = self.epsilon * self.scale
+        visible_bias[biased] = np.array([to_float(n * unit) for n in units.tolist()])[places]
+        rows, (distinct, which) = self.conjunctions, self.distinct_units()
+        pairs = np.array([(to_float(weight), to_float(bias)) for weight, bias in distinct])
+        weights, biases = pairs.reshape(-1, 2)[which].T
         return {
-            "data": weights * np.sign(rows.literals),
+            "data": np.repeat(weights, rows.lengths) * np.sign(rows.literals),
             "indices": np.abs(rows.literals) - 1,
             "indptr": rows.starts,
             "shape": np.array([self.hidden_count, self.visible_count]),
-            "visible_bias": floats(self.folded, self.epsilon * self.scale),
-            "hidden_bias": floats(biases, self.scale / below),
+            "visible_bias": visible_bias,
+            "hidden_bias": biases,
             "offset": np.array(to_float(self.offset)),
             "epsilon": np.array(float(self.epsilon)),
             "confidence": np.array(float(self.confidence)),

@@ -1,10 +1,17 @@
 """A result's JSON fields, for the single commands and for a batch's lines."""
 
-from lbmsolve.formats.json_text import RawJson, exact_number, violations_json
-from lbmsolve.formats.numbers import format_integers
-from lbmsolve.logic.clauses import signed_literals
+from collections.abc import Iterator
+from functools import partial
+
+from lbmsolve.formats.dimacs_writer import assignment_pieces
+from lbmsolve.formats.json_text import LongList, exact_number, violations_json
 from lbmsolve.logic.weights import cost_text
 from lbmsolve.solve.result import Result
+from lbmsolve.support.arrays import Bools
+
+
+def _literal_runs(values: Bools) -> Iterator[str]:
+    return (piece[:-1] for piece in assignment_pieces(values, b","))
 
 
 def result_fields(result: Result, is_cut: bool, seconds: float) -> dict[str, object]:
@@ -14,9 +21,7 @@ def result_fields(result: Result, is_cut: bool, seconds: float) -> dict[str, obj
     if result.names is not None:
         assignment = result.assignment
     elif result.values is not None:
-        assignment = RawJson(
-            f"[{format_integers(signed_literals(result.values), b',')[:-1].decode()}]"
-        )
+        assignment = LongList(partial(_literal_runs, result.values))
     return {
         "status": result.status,
         objective: exact_number(value),
