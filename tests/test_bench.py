@@ -1,9 +1,15 @@
 import csv
+import re
 import subprocess
 import sys
+from itertools import count
 from pathlib import Path
 
+import lbmsolve
 from bench.report import judge, summary
+from bench.timing_inputs import Inputs
+from bench.timings import JOBS, seconds
+from lbmsolve.cli.app import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 
@@ -50,3 +56,16 @@ def test_par2_counts_an_unsolved_or_late_run_as_twice_the_limit():
     ]
     judge("sat", runs)
     assert (summary("sat", runs)["solved"], summary("sat", runs)["PAR-2 (s)"]) == ("1", "14.00")
+
+
+def test_every_command_and_public_function_is_timed():
+    rows = {re.split(r"[ .(]", name)[0] + "()" * name.endswith(")") for name in JOBS}
+    functions = {f"{name}()" for name in lbmsolve.__all__ if name.islower()}
+    assert {*COMMANDS, *functions} <= rows
+
+
+def test_a_row_of_each_kind_can_be_timed(tmp_path):
+    inputs, ticks = Inputs(tmp_path / "inputs", 0.01), count()
+    for name in ("translate -o", "check()"):
+        assert seconds(name, inputs, ticks.__next__) == 1
+    assert list(inputs.folder.glob("*.npz"))
