@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 
-from lbmsolve.logic.names import quoted, split_literals
+from lbmsolve.logic.names import quoted, split_literals, suggestion
 from lbmsolve.logic.problem import Problem
 from lbmsolve.support.errors import UsageError
 
@@ -41,15 +41,9 @@ class Numbering:
                 raise self.out_of_range(name)
             return int(name) if value else -int(name)
         if name not in self._numbers:
-            raise ValueError(f"no formula has the name {quoted(name)}{self._suggestion(name)}")
+            hint = suggestion(name, self._numbers)
+            raise ValueError(f"no formula has the name {quoted(name)}{hint}")
         return self._numbers[name] if value else -self._numbers[name]
 
     def out_of_range(self, item: object) -> ValueError:
         return ValueError(f"{item!r} is no variable: the variables are 1 to {self._count}")
-
-    def _suggestion(self, name: str) -> str:
-        from difflib import get_close_matches
-
-        folded = {known.casefold(): known for known in self._numbers}
-        close = get_close_matches(name.casefold(), folded, 1)
-        return f"; did you mean {quoted(folded[close[0]])}?" if close else ""

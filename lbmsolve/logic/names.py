@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 
 _KEYWORD = r"(?i:(?:true|false)\b|(?:atleast|atmost|exactly)\s*\()"
 # A bare name or a quoted one, which does not span lines.
 NAME = rf'"[^"\n]*"|(?<!\w)(?!{_KEYWORD})[^\W\d]\w*'
 _NAME = re.compile(NAME)
 _LITERAL = re.compile(r'(?:([~¬!-])\s*)?("[^"]*"|[^\s,"]+)|[^\s,]')
+_MOST_COMPARED = 20_000
 
 
 def normalised(text: str) -> str:
@@ -18,6 +20,15 @@ def normalised(text: str) -> str:
 
 def quoted(name: str) -> str:
     return name if _NAME.fullmatch(name) else f'"{name}"'
+
+
+def suggestion(name: str, known: Iterable[str], written: Callable[[str], str] = quoted) -> str:
+    """The end of a message about an unknown name. It is empty if no known one is near."""
+    from difflib import get_close_matches
+
+    folded = {candidate.casefold(): candidate for candidate in islice(known, _MOST_COMPARED)}
+    close = get_close_matches(name.casefold(), folded, 1)
+    return f"; did you mean {written(folded[close[0]])}?" if close else ""
 
 
 def literal_text(name: str, value: bool) -> str:

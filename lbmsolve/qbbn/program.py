@@ -1,12 +1,12 @@
 """A rule file in memory, and the checks that every atom in it must pass."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator
-from difflib import get_close_matches
-from itertools import islice
+from collections.abc import Collection, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from lbmsolve.logic.names import suggestion as lbm_suggestion
 from lbmsolve.qbbn.facts import Atom, Facts
 from lbmsolve.qbbn.syntax import AtomForm, Form, quoted, statements
 from lbmsolve.support.errors import InputError
@@ -46,10 +46,7 @@ class ProblemError(Exception):
     """What is wrong with a statement, for a caller who knows where the statement is."""
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
-    folded = {candidate.casefold(): candidate for candidate in islice(known, 20_000)}
-    close = get_close_matches(name.casefold(), folded, 1)
-    return f"; did you mean {quoted(folded[close[0]])}?" if close else ""
+suggestion = partial(lbm_suggestion, written=quoted)
 
 
 class Program:
