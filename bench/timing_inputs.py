@@ -163,6 +163,28 @@ class Inputs:
         return self._written("results.jsonl", (first.read_text() * self.formula_count).strip())
 
     @cached_property
+    def rows(self):
+        """A label, then 20 Boolean columns, of which four decide it but for 5% of noise."""
+        rng = np.random.default_rng(SEED)
+        x = rng.integers(2, size=(20, self.row_count))
+        return np.column_stack([(x[0] & x[1] | x[2] ^ x[3]) ^ (rng.random(len(x.T)) < 0.05), *x])
+
+    @cached_property
+    def table(self) -> Path:
+        header = ["y", *(f"x{n}" for n in range(20))]
+        lines = (",".join(map(str, row)) for row in [header, *self.rows.tolist()])
+        return self._written("table.csv", "\n".join(lines))
+
+    @cached_property
+    def model(self):
+        return lbmsolve.train(self.table, "y", epochs=5)
+
+    @cached_property
+    def model_file(self) -> Path:
+        self.model.save(path := self.folder / "model.npz")
+        return path
+
+    @cached_property
     def layer(self):
         from lbmsolve.learn.torch import LogicLayer
 

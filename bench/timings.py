@@ -55,8 +55,12 @@ JOBS: dict[str, str | Callable[..., object]] = {
     "query --mpe": "query {qbbn} --mpe",
     "simulate": "simulate {small_qbbn} -n {row_count}",
     "fit": "fit {open_qbbn} {worlds}",
+    "learn": "learn {table} --label y --epochs 5",
+    "predict": "predict {model_file} {table}",
     "generate ksat": "generate ksat -n {variables}",
     "generate maxcut": "generate maxcut -n {variables}",
+    "generate sudoku": "generate sudoku",
+    "generate mn": "generate mn -m {variables}",
     "batch": "batch {files} -o {out}.jsonl --jobs 1",
     "warm": "warm",
     "load_problem(CNF)": lambda cnf: lb.load_problem(cnf),
@@ -82,6 +86,12 @@ JOBS: dict[str, str | Callable[..., object]] = {
     "run_batch()": lambda files, out: lb.run_batch(files, out, jobs=1),
     "read_results()": lambda results: list(lb.read_results(results)),
     "export_csv()": lambda results, out: lb.export_csv(results, out),
+    "train()": lambda table: lb.train(table, "y", epochs=5),
+    "cross_validate()": lambda table: lb.cross_validate(table, "y", 3, epochs=5),
+    "load_model()": lambda model_file: lb.load_model(model_file),
+    "Model.predict()": lambda model, table: model.predict(table),
+    "Model.extract()": lambda model, table: model.extract(table),
+    "LBMClassifier.fit()": lambda rows: lb.LBMClassifier(epochs=5).fit(rows[:, 1:], rows[:, 0]),
     "solve_on_cluster()": _on_cluster,
     "LogicLayer()": _logic_layer,
     "LogicLayer.free_energy()": lambda layer, cases: layer(cases),
@@ -115,13 +125,21 @@ def seconds(name: str, inputs: Inputs, clock: Callable[[], float]) -> float:
     return clock() - began
 
 
+def best_seconds(name: str, inputs: Inputs, clock: Callable[[], float]) -> float:
+    """Quick jobs are the noisiest, and get up to three tries."""
+    times: list[float] = []
+    while len(times) < 3 and sum(times) < 0.3:
+        times.append(seconds(name, inputs, clock))
+    return min(times)
+
+
 def table(names: list[str], folder: Path, clock: Callable[[], float]) -> Iterator[str]:
     sizes = [Inputs(folder / name, scale) for name, scale in SCALES.items()]
     yield "| Job | Small | Usual | Tenfold | Growth |\n|---|--:|--:|--:|--:|"
     for name in names:
         if not isinstance(JOBS[name], str):
             seconds(name, sizes[0], clock)  # A first call imports, and loads compiled code.
-        times = [seconds(name, inputs, clock) for inputs in sizes]
+        times = [best_seconds(name, inputs, clock) for inputs in sizes]
         cells = [f"{1000 * each:,.{int(each < 0.01)}f}" for each in times]
         yield f"| `{name}` | {' | '.join(cells)} | {times[2] / times[1]:.1f} |"
 
@@ -138,6 +156,7 @@ def main(
     names = [name for name in JOBS if any(fnmatch(name, each) for each in patterns or ["*"])]
     if not names:
         raise typer.BadParameter(f"the rows are: {', '.join(JOBS)}")
+    _run(["warm"])
     with tempfile.TemporaryDirectory() as folder:
         for line in table(names, Path(folder), processor_seconds if processor else time.monotonic):
             print(line, flush=True)
