@@ -16,7 +16,7 @@ from lbmsolve.provers.bounds import Bounds
 from lbmsolve.provers.oracle import Oracle
 
 NAME = "core-guided search (PySAT)"
-_CONFLICTS_TO_SHRINK = 1000
+_CONFLICTS_TO_SHRINK = 100
 _LARGEST_TO_SHRINK = 2000
 _IMPLICATIONS_TO_PROBE = 3_000_000
 
@@ -48,6 +48,8 @@ class CoreSearch:
         while not bounds.have_met:
             yield
             wishes = [wish for wish, stake in self.stakes.items() if stake >= threshold]
+            # A core then tends to hold the heaviest wishes, and so to raise the bound the most.
+            wishes.sort(key=self.stakes.__getitem__, reverse=True)
             if not (yield from oracle.decide(wishes)):
                 self._relax((yield from self._shrink(oracle.core())))
                 continue
@@ -59,9 +61,9 @@ class CoreSearch:
             self._harden()
 
     def _next_threshold(self, threshold: int) -> int:
-        """Heavy wishes go first: the next stratum reaches down to half the heaviest one left."""
+        """Heavy wishes go first: the next stratum reaches down to a quarter of the heaviest one left."""
         return (
-            max((stake for stake in self.stakes.values() if stake < threshold), default=0) // 2 + 1
+            max((stake for stake in self.stakes.values() if stake < threshold), default=0) // 4 + 1
         )
 
     def _harden(self) -> None:

@@ -17,8 +17,17 @@ from lbmsolve.support.arrays import Array, Bools
 
 _TIGHT = Manner(is_thorough=True, protect_from=0.0)
 _LOCAL = Manner(conflicts=10)
+_STRATIFIED = Manner(
+    conflicts=80,
+    is_thorough=True,
+    protect_from=0.9,
+    protected_share=0.97,
+    is_hopeful=False,
+    is_patient=True,
+    retries=2,
+)
 STYLES = (
-    Style(_TIGHT._replace(protect_from=0.9, is_hopeful=False, conflicts=150)),
+    Style(_STRATIFIED, wish_flips=0.15),
     Style(_LOCAL, temperature=0.05),
     Style(_TIGHT),
     Style(Manner(is_thorough=True, is_hopeful=False, is_patient=True, retries=3)),
@@ -36,6 +45,9 @@ STYLES = (
 _SHAKE = Style(Manner(is_thorough=True, is_hopeful=False), temperature=3.0, wish_flips=0.5)
 # In steps, each of which propagates one literal.
 _RUN, _PATIENCE = 400_000, 20_000_000
+_MEMORY = 0.95
+# Gains credited to each style beforehand. The first serves the most kinds of problem.
+_HOPES = np.array([1.0] + [0.1] * (len(STYLES) - 1))
 
 
 class Repair:
@@ -47,19 +59,28 @@ class Repair:
 
 
 class _Schedule:
-    """Whichever style is due first goes, and falls behind by its steps over its recent success."""
+    """Whichever style is due first goes, and falls behind by its steps over its share.
+
+    Shares follow the gains a step. Each gain makes the earlier record count for less.
+    """
 
     def __init__(self) -> None:
-        self._due, self._success = np.zeros(len(STYLES)), np.full(len(STYLES), 0.5)
-        self._chosen = 0
+        self._due, self._gains, self._steps = np.zeros((3, len(STYLES)))
+        self._chosen, self._usual_gain = 0, 0.0
 
     def choose(self) -> Style:
         self._chosen = int(self._due.argmin())
         return STYLES[self._chosen]
 
-    def record(self, steps: int, gained: bool) -> None:
-        self._success[self._chosen] += 0.15 * (gained - self._success[self._chosen])
-        self._due[self._chosen] += steps / (0.02 + self._success[self._chosen])
+    def record(self, steps: int, gain: int) -> None:
+        if gain:
+            self._usual_gain = 0.85 * (self._usual_gain or gain) + 0.15 * gain
+            self._gains *= _MEMORY
+            self._steps *= _MEMORY
+        self._gains[self._chosen] += gain / (self._usual_gain or 1)
+        self._steps[self._chosen] += steps
+        rates = (self._gains + _HOPES[: len(STYLES)]) / (self._steps + _RUN)
+        self._due[self._chosen] += steps / (0.02 + (rates[self._chosen] / rates.max()) ** 3)
 
 
 class _Descents:
@@ -136,14 +157,14 @@ class _Descents:
             self._anchor_at(chain.held)
             self._descent_began = self._steps
             return
-        gained = totals["best_cost"] < self._anchor_cost
-        self._schedule.record(self._steps - self._run_began, gained)
+        gain = int(self._anchor_cost) - int(totals["best_cost"])
+        self._schedule.record(self._steps - self._run_began, gain)
         if totals["cost"] > totals["best_cost"]:
             move_to(chain, self._tables, chain.best)
-        if gained:
+        if gain:
             self._anchor_cost, self._gained_at = totals["best_cost"], self._steps
         elif self._steps - self._gained_at > max(
-            self._patience, (self._gained_at - self._descent_began) // 2
+            self._patience, self._gained_at - self._descent_began
         ):
             assert self._best is not None
             if self._anchor_cost > self._best_cost:
