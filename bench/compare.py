@@ -21,8 +21,8 @@ _USUAL_SOLVERS = {
 
 
 def compare(
-    name: str, command: str, instances: list[Instance], solvers: list[Solver], seeds: int, out: Path
-) -> None:
+    command: str, instances: list[Instance], solvers: list[Solver], seeds: int, out: Path
+) -> list[dict]:
     """Each finished run is a line of `runs.jsonl`, and is not made again."""
     log = out / "runs.jsonl"
     lines = log.read_text().split("\n") if log.exists() else [""]
@@ -41,13 +41,13 @@ def compare(
                     copy = copy or plain_copy(command, instance.path, Path(scratch))
                     record = finished[key] = {"key": key, "solver": solver.label, "seed": seed}
                     record |= {"limit": solver.seconds, "cores": solver.cores}
-                    record |= run(solver, command, copy, seed, Path(scratch))
+                    record |= run(solver, command, copy, seed, Path(scratch), instance.optimum)
                     with log.open("a") as stream:
                         print(json.dumps(record), file=stream)
                     outcome = f"{record['status']} {record['value'] or ''}, {record['seconds']} s"
                     typer.echo(f"{instance.name}, {solver.label}: {outcome}", err=True)
                 records.append(finished[key] | {"instance": instance.name, "known": instance.known})
-    report(name, command, records, out)
+    return records
 
 
 def main(
@@ -61,6 +61,16 @@ def main(
             help="An engine, kissat, cadical, rc2, dwave, or NAME='COMMAND {file}'. "
             "NAME@SECONDS or NAME@SECONDSxCORES gives it a budget of its own."
         ),
+    ] = None,
+    where: Annotated[
+        str | None, typer.Option(help="COLUMN=VALUE: only the files that their index lists so.")
+    ] = None,
+    provers: Annotated[
+        str | None,
+        typer.Option(help="Solvers that run on, with commas. The rest stop at a proven optimum."),
+    ] = None,
+    tuned_on: Annotated[
+        str | None, typer.Option(help="A pattern of folder names, to be scored apart.")
     ] = None,
     time_limit: float = 10,
     cores: int = 1,
@@ -82,8 +92,16 @@ def main(
             raise typer.BadParameter(f"{source} is no suite and holds no instance")
         else:
             instances += found
+    if where:
+        column, _, value = where.partition("=")
+        instances = [one for one in instances if one.listed and one.listed.get(column) == value]
+    if not instances:
+        raise typer.BadParameter(f"no index lists a file with {where}")
     solvers = [parse_solver(text, time_limit, cores) for text in solver or _USUAL_SOLVERS[command]]
-    compare(name or Path(sources[0]).name, command, instances, solvers, seeds, out)
+    if provers is not None:
+        solvers = [one._replace(stops_early=one.label not in provers.split(",")) for one in solvers]
+    records = compare(command, instances, solvers, seeds, out)
+    report(name or Path(sources[0]).name, command, records, out, tuned_on)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from decimal import Decimal
 from pathlib import Path
 from statistics import mean, median
@@ -17,6 +18,7 @@ from lbmsolve.plots.canvas import canvas
 from lbmsolve.support.files import atomic_write
 
 _COLUMNS = "instance solver seed limit cores status value best gap score seconds to_best megabytes"
+_COLUMNS += " finder"
 
 
 def judge(command: str, records: list[dict]) -> None:
@@ -78,7 +80,9 @@ def summary(command: str, runs: list[dict]) -> dict[str, str]:
     return lines | {"peak memory (MB)": str(max(run["megabytes"] for run in runs))}
 
 
-def report(name: str, command: str, records: list[dict], folder: Path) -> None:
+def report(
+    name: str, command: str, records: list[dict], folder: Path, tuned_on: str | None
+) -> None:
     judge(command, records)
     by_solver = defaultdict(list)
     for record in records:
@@ -89,11 +93,36 @@ def report(name: str, command: str, records: list[dict], folder: Path) -> None:
         table.add_column(Text(solver), justify="right")
     for measure in columns[0]:
         table.add_row(measure, *(column[measure] for column in columns))
-    Console(width=120).print(table)
+    if command == "maxsat":
+        _add_family_scores(table, list(by_solver.values()), tuned_on)
+    Console(width=150).print(table)
+    for solver, runs in by_solver.items():
+        if finders := Counter(run["finder"] for run in runs if "finder" in run):
+            tally = ", ".join(f"{finder} {count}" for finder, count in finders.most_common())
+            print(f"{solver}'s answers were found by: {tally}")
     _write_csv(records, folder / f"{name}.csv")
     _plot_cactus(command, by_solver, name, folder / f"{name}-cactus.png")
     if command != "sat":
         _plot_anytime(by_solver, name, folder / f"{name}-anytime.png")
+
+
+def _add_family_scores(table: Table, columns: list[list[dict]], tuned_on: str | None) -> None:
+    """A family is a folder. Those on which every solver scores 1 are left out."""
+
+    def family(run: dict) -> str:
+        return run["instance"].partition("/")[0]
+
+    families = sorted({family(run) for run in columns[0] if "/" in run["instance"]})
+    groups = {name: {name} for name in families if len(families) > 1}
+    if tuned_on:
+        tuned = {name for name in families if re.search(tuned_on, name)}
+        groups |= {"tuned on": tuned, "not tuned on": set(families) - tuned}
+    table.add_section()
+    for name, members in groups.items():
+        scores = [[run["score"] for run in runs if family(run) in members] for runs in columns]
+        if any(score < 1 for column in scores for score in column):
+            label = Text(f"{name} ({len(scores[0])})")
+            table.add_row(label, *(f"{mean(column):.4f}" for column in scores))
 
 
 def _write_csv(records: list[dict], path: Path) -> None:

@@ -1,6 +1,7 @@
 """Running one solver on one instance, on given cores, and checking what it says."""
 
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -21,6 +22,7 @@ from lbmsolve.solve.settings import ENGINE_CHOICES
 _PYPI_PEERS = {"kissat": "kissat404", "cadical": "cadical195", "rc2": "rc2", "dwave": "dwave"}
 # After the limit, time to print an answer. A solver that times itself may overrun by as much.
 _GRACE = 2.0
+_FINDER = re.compile(rb"^c found by (.+?)(,| after )", re.MULTILINE)
 
 
 class Solver(NamedTuple):
@@ -28,6 +30,8 @@ class Solver(NamedTuple):
     words: list[str]  # with {command}, {file}, {seconds}, {seed} and {cores} to fill in
     seconds: float
     cores: int
+    # Stop it once it reaches a known optimum, which spares time but lets it prove nothing.
+    stops_early: bool = False
 
 
 def parse_solver(text: str, seconds: float, cores: int) -> Solver:
@@ -44,7 +48,7 @@ def parse_solver(text: str, seconds: float, cores: int) -> Solver:
             "bench.peer",
             _PYPI_PEERS[name],
             "{file}",
-            "{seconds}",
+            "{seconds}" if name == "dwave" else "0",
             "{seed}",
         ]
     elif name in ENGINE_CHOICES:
@@ -73,16 +77,34 @@ def plain_copy(command: str, path: Path, folder: Path) -> Path:
     return copy
 
 
-def run(solver: Solver, command: str, file: Path, seed: int, folder: Path) -> dict:
+def _with_header(file: Path, folder: Path) -> Path:
+    """A plain WCNF in the older dialect, whose top weight is the soft total plus 1."""
+    copy = folder / "with-header.wcnf"
+    if not copy.exists():
+        clauses = load_problem(file).encode()
+        top = b"%d" % (clauses.soft_total + 1)
+        header = b"p wcnf %d %d %b\n" % (clauses.variable_count, len(clauses), top)
+        copy.write_bytes(header + file.read_bytes().replace(b"h", top))
+    return copy
+
+
+def run(
+    solver: Solver, command: str, file: Path, seed: int, folder: Path, optimum: str | None = None
+) -> dict:
     """`value` is the checked cost or cut, and `trace` is when each `o` line came."""
     fields = {"command": command, "file": file, "seed": seed} | solver._asdict()
     words = solver.words
+    if any("{old_file}" in word for word in words):
+        words = [word.replace("{old_file}", str(_with_header(file, folder))) for word in words]
     for key in ("command", "file", "seed", "seconds", "cores"):
         words = [word.replace(f"{{{key}}}", str(fields[key])) for word in words]
     output = folder / "output.txt"
     times_itself = any("{seconds}" in word for word in solver.words)
-    seconds, megabytes, trace = _supervise(words, solver, times_itself, output)
+    stop_at = optimum if solver.stops_early else None
+    seconds, megabytes, trace = _supervise(words, solver, times_itself, output, stop_at)
     record = {"seconds": round(seconds, 3), "megabytes": megabytes, "trace": trace}
+    if finder := _FINDER.search(output.read_bytes()):
+        record["finder"] = finder[1].decode()
     try:
         verdict, status = check(file, output), read_solver_output(output).status
     except LbmError as error:  # Such as output that was cut off.
@@ -98,7 +120,7 @@ def run(solver: Solver, command: str, file: Path, seed: int, folder: Path) -> di
 
 
 def _supervise(
-    words: list[str], solver: Solver, times_itself: bool, output: Path
+    words: list[str], solver: Solver, times_itself: bool, output: Path, stop_at: str | None
 ) -> tuple[float, int, list]:
     cores = sorted(os.sched_getaffinity(0))[: solver.cores]
     if len(cores) < solver.cores:
@@ -130,6 +152,10 @@ def _supervise(
                 copy.write(line)
                 if line.startswith(b"o ") and len(parts := line.split()) > 1:
                     trace.append([round(time.monotonic() - began, 3), parts[1].decode()])
+                    if trace[-1][1] == stop_at:
+                        # Some solvers print a cost before they have saved its assignment.
+                        timers.append(threading.Timer(0.05, send, [signal.SIGTERM]))
+                        timers[-1].start()
         _, _, usage = os.wait4(process.pid, 0)
         return time.monotonic() - began, usage.ru_maxrss // 1024, trace
     finally:

@@ -18,6 +18,11 @@ class Instance(NamedTuple):
     name: str
     path: Path
     known: str = ""  # SAT, UNSAT, or the best known cost or cut
+    listed: dict[str, str] | None = None  # its row of an index
+
+    @property
+    def optimum(self) -> str | None:
+        return self.known if self.listed and self.listed.get("proven") == "yes" else None
 
 
 def _ksat(length: int, variables: int, ratio: float, more: str = "") -> str:
@@ -76,17 +81,18 @@ def from_disk(path: Path) -> Iterator[Instance]:
     """A file, or every instance below a folder."""
     for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
         if file == path or kind_suffix(file) in ("cnf", "wcnf", "txt"):
-            yield Instance(f"{file.parent.name}/{file.name}", file, _listed_value(file))
+            row = _listed_row(file)
+            yield Instance(f"{file.parent.name}/{file.name}", file, row.get("best_known", ""), row)
 
 
-def _listed_value(file: Path) -> str:
-    """The `best_known` in the nearest `index.csv` above the file."""
+def _listed_row(file: Path) -> dict[str, str]:
+    """Its row in the nearest `index.csv` above the file."""
     for folder in file.resolve().parents:
         if (folder / "index.csv").exists():
             with (folder / "index.csv").open(encoding="utf-8-sig") as index:
-                listed = {row["file"]: row.get("best_known", "") for row in csv.DictReader(index)}
-            return listed.get(file.resolve().relative_to(folder).as_posix(), "")
-    return ""
+                listed = {row["file"]: row for row in csv.DictReader(index)}
+            return listed.get(file.resolve().relative_to(folder).as_posix(), {})
+    return {}
 
 
 def known_number(known: str) -> Decimal | None:

@@ -1,5 +1,6 @@
 import csv
 import re
+import shlex
 import subprocess
 import sys
 from itertools import count
@@ -42,6 +43,24 @@ def test_the_harness_checks_answers_and_resumes(tmp_path):
         ("UNKNOWN", "0.0"),
     ]
     assert (tmp_path / "t-anytime.png").stat().st_size > 0
+
+
+def test_the_harness_stops_at_a_proven_optimum_and_scores_families_apart(tmp_path):
+    index = "file,best_known,proven,partial\n"
+    for family, partial in (("a", "yes"), ("b", "yes"), ("c", "no")):
+        (tmp_path / family).mkdir()
+        (tmp_path / family / "x.wcnf").write_text(f"c {family}\nh 1 2 0\n3 -1 0\n1 -2 0\n")
+        index += f"{family}/x.wcnf,1,yes,{partial}\n"
+    (tmp_path / "index.csv").write_text(index)
+    waits = r"grep -q 'p wcnf 2 3 5' {old_file} && printf 'o 1\nv 01\n' && sleep 100"
+    words = [sys.executable, "-m", "bench.compare", tmp_path, "--command", "maxsat", "--name", "t"]
+    words += ["--out", tmp_path / "out", "--where", "partial=yes", "--provers", "auto"]
+    words += ["--tuned-on", "a", "--time-limit", "100", "--solver", "auto"]
+    words += [f"--solver=waits=sh -c {shlex.quote(waits)}", r"--solver=poor=printf 'o 3\nv 10\n'"]
+    printed = subprocess.run(words, cwd=ROOT, capture_output=True, text=True, timeout=90).stdout
+    row = next(line for line in printed.splitlines() if "not tuned on (1)" in line)
+    assert re.findall(r"\d\.\d+", row) == ["1.0000", "1.0000", "0.5000"]
+    assert "auto's answers were found by" in printed
 
 
 def test_par2_counts_an_unsolved_or_late_run_as_twice_the_limit():

@@ -61,7 +61,7 @@ class CoreSearch:
             self._harden()
 
     def _next_threshold(self, threshold: int) -> int:
-        """Heavy wishes go first: the next stratum reaches down to a quarter of the heaviest one left."""
+        """Heavy wishes go first: a stratum reaches down to a quarter of the heaviest left."""
         return (
             max((stake for stake in self.stakes.values() if stake < threshold), default=0) // 4 + 1
         )
