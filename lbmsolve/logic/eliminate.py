@@ -21,6 +21,8 @@ _ROUNDS = 16
 _MOST_HOLDERS, _MOST_PAIRS, _LONGEST_RESOLVENT = 200, 400, 24
 # Literals that one step of a round may visit, which keeps it to a fraction of a second.
 _EFFORT = 20_000_000
+# With more, another round is worth its time only if the last one took out many.
+_MANY_CLAUSES = 500_000
 _GONE = -1
 
 
@@ -71,8 +73,10 @@ def eliminate(
         added = _room(len(hard.literals) + _MOST_PAIRS * _LONGEST_RESOLVENT)
         _resolve_away(this, chosen[np.argsort(pairs[chosen], kind="stable")], added, removed)
         _keep_the_rest(this, kept := _room(len(hard.literals) + len(hard)))
+        before = len(hard)
         hard, pending = _as_clauses(kept, count) + _as_clauses(added, count), this.changed
-        if pending.sum() <= count // 200 or not is_wanted():
+        is_too_slow = before > _MANY_CLAUSES and len(hard) > 0.95 * before
+        if pending.sum() <= count // 200 or is_too_slow or not is_wanted():
             break
     length, number = removed.counts
     starts = starts_of(removed.sizes[:number])

@@ -58,9 +58,12 @@ def prover_share_now(planned: float, board: Board) -> float:
     return min(0.9, planned * (0.25 + 1.6 * idle * nearness))
 
 
-def engine_share_now(planned: float, gains: Iterable[float], board: Board) -> float:
+def engine_share_now(name: str, planned: float, gains: Iterable[float], board: Board) -> float:
     """More than was planned for an engine that has lately improved the best assignment."""
-    latest = board.best.seconds if board.best else 0.0
+    if board.best is None:
+        # Flips find a first assignment sooner, or else the prover does.
+        return planned / 4 if name == "repair" else planned
+    latest = board.best.seconds
     return planned + 0.3 * sum(min(1.0, seconds / (latest or 1)) ** 3 for seconds in gains)
 
 
@@ -74,7 +77,7 @@ def _engine_shares(clauses: Clauses) -> Shares:
         worth_trying = len(clauses.literals) >= _LITERALS_FOR_SURVEYS
         return {"focused": 0.65, "survey": 0.35} if worth_trying else {"focused": 1.0}
     if clauses.hard.any():
-        return {"repair": 0.55, "focused": 0.4, "gibbs": 0.05}
+        return {"focused": 0.4, "repair": 0.55, "gibbs": 0.05}
     if _is_glassy(clauses):
         return {"gibbs": 1.0}
     return {"gibbs": 0.5, "focused": 0.35, "repair": 0.15}
@@ -100,7 +103,7 @@ def _is_glassy(clauses: Clauses) -> bool:
 
 def _looks_random(clauses: Clauses) -> bool:
     """Clauses of one length, whose literals occur and meet about as chance would have it."""
-    if not clauses.evenly_long:
+    if not clauses.evenly_long or clauses.is_sparse:
         return False
     counts = np.bincount(2 * np.abs(clauses.literals) + (clauses.literals < 0))[2:]
     if not 0.5 < counts.var() / counts.mean() < 2:

@@ -42,7 +42,7 @@ class News:
 
 class EngineTurn:
     def __init__(self, name: str, core: int, workshop: Workshop, board: Board) -> None:
-        self._name, self._core, self._workshop, self._board = name, core, workshop, board
+        self.name, self._core, self._workshop, self._board = name, core, workshop, board
         self._search: Search | None = None
         self._unchecked: tuple[Bools, tuple[str, ...], float] | None = None
         self._news = News(board)
@@ -55,13 +55,13 @@ class EngineTurn:
         self.gains: deque[float] = deque(maxlen=8)
 
     def advance(self, steps: int, steps_left: float) -> bool:
-        self._search = self._search or self._workshop.start(self._name, self._core)
+        self._search = self._search or self._workshop.start(self.name, self._core)
         if self._search is None:
             return False
         began, loaded = time.monotonic(), LOADING.seconds()
         progress = self._search.advance(steps, steps_left)
         if progress.improved is not None:
-            methods = (progress.by or self._name, *self._news.methods * progress.from_hint)
+            methods = (progress.by or self.name, *self._news.methods * progress.from_hint)
             self._unchecked = progress.improved, methods, self._board.search_seconds()
         self.steps += progress.steps
         self._board.count_steps(progress.steps)

@@ -18,8 +18,10 @@ def warm() -> None:
     eliminate(Clauses.from_lists(rows))[1].repair(np.ones(4, bool))
     hard = Clauses.from_lists(rows)
     adopt_gains(index_clauses(hard), hard.hard, hard.weights, np.ones(4, bool), np.ones(4, bool))
-    # `gibbs` has a kernel for each width of lane, which it chooses by the heaviest weight.
-    for clauses in (hard, *(hard.weighted([1, 1, 1, heaviest]) for heaviest in (1, 1000, 10**6))):
+    # `gibbs` has a kernel for each width of lane, which it chooses by the range of the weights.
+    twice = hard + hard
+    ranges = (twice.weighted([ratio**power for power in range(8)]) for ratio in (1, 3, 10))
+    for clauses in (hard, *ranges):
         for name in ENGINES:
             search = load_engine(name)(Machine(clauses)).start(np.random.default_rng(0))
             for _ in range(2):  # `repair` spends the first on finding a feasible assignment.

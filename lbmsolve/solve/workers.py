@@ -19,6 +19,8 @@ from lbmsolve.support.loading import LOADING
 _LOCKSTEP_SLICE = 1 << 16
 # A lesser engine waits this long, so that an easy problem never pays for building it.
 _LESSER_DELAY = 0.05
+# And it is charged beforehand for about the seconds that building it takes.
+_BUILDING_A_LITERAL = 5e-7
 # Compiling cannot be paused, so a prover that shares its core first gets about as long itself.
 _COMPILE_SECONDS = 4.0
 
@@ -85,6 +87,8 @@ class Workers:
             # Compiling must begin before the end, or no short run would ever warm the cache.
             delay = min(_COMPILE_SECONDS, board.deadline - time.monotonic() - 0.3)
             due |= dict.fromkeys(engines, max(delay, _LESSER_DELAY) / shares[PROVER])
+        for engine in list(engines)[1:]:
+            due[engine] += _BUILDING_A_LITERAL * len(board.task.clauses.literals) / engines[engine]
         if self._provers and not prover:
             # A prover needs no compiled code, so it gets a head start in which easy problems end.
             board.closing.wait(PROVER_TURN)
@@ -94,7 +98,7 @@ class Workers:
                 now[prover] = prover_share_now(shares[PROVER], board) if len(due) > 1 else 1.0
             left = 1 - sum(now.values())
             going = {
-                engine: engine_share_now(share, engine.gains, board)
+                engine: engine_share_now(engine.name, share, engine.gains, board)
                 for engine, share in engines.items()
                 if engine in due and left
             }

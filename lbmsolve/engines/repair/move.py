@@ -135,7 +135,7 @@ def _search(
         assumptions = _protect_at_once(chain, tables, manner, forced)
     lowest_rank = -len(trail.variables) if manner.is_thorough else counts["top_rank"] + 1
     conflicts, retries = manner.conflicts, manner.retries
-    most_work = counts["work"] + _MOST_WORK + 20 * len(trail.variables)
+    most_work = counts["work"] + _MOST_WORK + 8 * len(trail.variables)
     # A feasible chain already holds what level 0 does.
     level, seen = 0, counts["assigned"] if forced else 0
     flipped, mended, loss = 0, 0, 0.0
