@@ -169,3 +169,12 @@ def test_independent_flips_lead_only_to_models():
             other = {literal * sign.get(abs(literal), 1) for literal in model}
             assert all(map(other.intersection, rows))
     assert largest >= 4
+
+
+@pytest.mark.parametrize("engine", ["auto", "rbm"])
+def test_a_count_past_any_list_ends_with_a_bound_if_there_is_no_diagram(monkeypatch, engine):
+    monkeypatch.setattr(diagram, "_MOST_WORK", 0)
+    pairs = [[2 * n + 1, 2 * n + 2] for n in range(400)]
+    found = models(pairs, count=True, engine=engine)
+    assert (found.complete, found.stopped) == (False, "too many models to list")
+    assert 2**25 <= found.count <= 3**400

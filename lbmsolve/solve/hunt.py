@@ -55,10 +55,17 @@ class Hunt:
         self.least_count = 0
         self._latest: Bools | None = None
 
+    @property
+    def is_unlistable(self) -> bool:
+        return self.least_count >= _UNLISTABLE
+
     def turns(
         self, clock: Clock, count_only: bool = False
     ) -> Generator[tuple[str, Bools | None], None, None]:
-        """Who had the turn, and any models, with repeats. It ends at a proof or the time limit."""
+        """Who had the turn, and any models, with repeats. It ends at a proof or the time limit.
+
+        With `count_only`, it also ends if the models are too many to list and no diagram is coming.
+        """
         price = 1
         if self._settings.with_prover:
             from lbmsolve.provers.listing import NAME
@@ -75,6 +82,8 @@ class Hunt:
             for finder in finders.values():
                 stack.enter_context(closing(finder))
             while finders and not (clock.cut_short or self.exhausted_by or self.diagram.is_built):
+                if self.is_unlistable and DIAGRAM not in finders:
+                    return
                 name, began = min(finders, key=spent.__getitem__), clock.search_seconds()
                 try:
                     worlds = next(finders[name])
@@ -85,7 +94,7 @@ class Hunt:
                 if worlds is not None and len(worlds):
                     if count_only and self._latest is None:
                         self.least_count = self._count_around(worlds[0])
-                        if self.least_count >= _UNLISTABLE and DIAGRAM in finders:
+                        if self.is_unlistable:
                             price = _HOPELESS_PRICE
                             del finders[CHAINS]
                     self._latest = worlds[-1]

@@ -162,6 +162,8 @@ class _Search:
                 if self._stopped:
                     return
         self._proven_by = DIAGRAM if hunt.diagram.is_built else hunt.exhausted_by
+        if hunt.is_unlistable and not clock.cut_short:
+            self._stopped = "too many models to list"
 
     @property
     def _patience(self) -> float:
