@@ -9,12 +9,16 @@ from lbmsolve import Machine, UsageError
 from tests import naive
 
 
-def unit_inputs(machine, values):
-    data, indices, indptr, biases = machine.explicit()
-    return [
-        bias + sum(data[k] for k in range(indptr[j], indptr[j + 1]) if values[indices[k]])
-        for j, bias in enumerate(biases)
-    ]
+def unit_inputs(machine, weights, values):
+    """The paper's machine, written out one conjunction at a time."""
+    inputs = []
+    for clause, weight in zip(machine.clauses.rows(), weights, strict=True):
+        for place, literal in enumerate(clause):
+            conjunction = [*(-earlier for earlier in clause[:place]), literal]
+            bias = machine.epsilon - sum(each > 0 for each in conjunction)
+            field = sum((1 if each > 0 else -1) * values[abs(each) - 1] for each in conjunction)
+            inputs.append(weight * (field + bias))
+    return inputs
 
 
 def test_minimum_energy_of_the_explicit_machine_is_the_satisfied_weight():
@@ -30,7 +34,7 @@ def test_minimum_energy_of_the_explicit_machine_is_the_satisfied_weight():
             for clause, weight in zip(clauses, weights, strict=True)
             if naive.holds(clause, values)
         )
-        inputs = unit_inputs(machine, values)
+        inputs = unit_inputs(machine, [hard_weight if w is None else w for w in weights], values)
         assert -sum(max(0, value) for value in inputs) == -epsilon * satisfied
         assert machine.energy(np.array(values, bool)) == -epsilon * satisfied
         hidden = [rng.random() < 0.5 for _ in inputs]

@@ -10,22 +10,12 @@ fail, which prefix sums give in time linear in the clause.
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from lbmsolve.logic.clauses import Clauses
-from lbmsolve.support.arrays import Array, Bools, positions_in_rows, row_sums, starts_of
+from lbmsolve.support.arrays import Array, Bools
 from lbmsolve.support.errors import UsageError
-
-
-class ExplicitMachine(NamedTuple):
-    """W as a CSR matrix, hidden by visible, and the hidden biases, in exact Python numbers."""
-
-    data: Array
-    indices: Array
-    indptr: Array
-    hidden_bias: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,19 +68,3 @@ class Machine:
         failed = self._failed_literals(self._truth(np.asarray(visible, np.float64)))
         inputs = self.unit_weights.astype(np.float64) * (float(self.epsilon) - failed)
         return -float(np.logaddexp(0, confidence * inputs).sum())
-
-    def explicit(self) -> ExplicitMachine:
-        """The machine written out, which takes k(k + 1)/2 weights for a clause of k literals."""
-        literals = self.clauses.literals
-        earlier = positions_in_rows(self.clauses.starts)
-        indptr = starts_of(earlier + 1)
-        unit = np.repeat(np.arange(self.hidden_count), earlier + 1)
-        source = unit - earlier[unit] + positions_in_rows(indptr)
-        signs = np.sign(literals[source]) * np.where(source == unit, 1, -1)
-        positives = row_sums(signs > 0, indptr).astype(object)
-        return ExplicitMachine(
-            data=self.unit_weights[unit] * signs,
-            indices=np.abs(literals[source]) - 1,
-            indptr=indptr,
-            hidden_bias=self.unit_weights * (self.epsilon - positives),
-        )
