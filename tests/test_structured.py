@@ -149,3 +149,10 @@ def test_focused_solves_the_hard_clauses_alone_when_soft_ones_mislead_it():
     weights = [None] * len(hard) + [1] * len(soft)
     result = maxsat(hard + soft, weights=weights, engine="focused", target=count, steps=10**8)
     assert naive.cost(hard + soft, weights, result.values) <= count
+
+
+@pytest.mark.parametrize("heavy", [[[1], [2]], [[1], [-1]]])
+def test_focused_treats_overriding_clauses_as_hard_but_not_always(heavy):
+    clauses, weights = [*heavy, [-1, -2], [-2], [2, 3]], [100, 100, 1, 2, 3]
+    best = naive.optimum(3, clauses, weights)
+    assert maxsat(clauses, weights=weights, engine="focused", target=best, steps=10**7).cost == best

@@ -33,11 +33,19 @@ _PATIENCE, _MOST_PATIENCE = 100, 2_000_000
 _HARD_ONLY_SHARE = 0.7
 
 
+def _overriding(hard: Bools, weights: Array) -> Bools | None:
+    """Where none is hard, the heaviest clauses, if each outweighs all the others together."""
+    heaviest: Bools = weights == weights.max()
+    rest = weights[~heaviest].sum()
+    return heaviest if not hard.any() and 0 < rest < weights.max() else None
+
+
 class Focused:
     def __init__(self, machine: Machine) -> None:
         self.clauses = machine.clauses
         self.indexed = index_clauses(self.clauses)
         self.weights = narrow_weights(self.clauses)
+        self.overriding = _overriding(self.clauses.hard, self.weights)
 
     def start(self, rng: np.random.Generator) -> Search:
         if self.clauses.hard.all() and self.clauses.evenly_long:
@@ -58,6 +66,7 @@ class Focused:
 class _Tries:
     def __init__(self, engine: Focused, rng: np.random.Generator) -> None:
         self._engine, self._rng = engine, rng
+        self._is_partial = bool(engine.clauses.hard.any() and engine.weights.any())
         self._tunings = cycle(TUNINGS)
         count = engine.clauses.variable_count
         self._patience = min(_MOST_PATIENCE, _PATIENCE * count) + 4 * count
@@ -66,7 +75,7 @@ class _Tries:
         self._hint: Bools | None = None
         self._hint_cost = NO_COST_YET
         self._from_hint = False
-        self._steps = 0
+        self._steps, self._lifetime = 0, 1.0
         self._hard_only: _HardOnly | None = None
         self.violated_count = 0
 
@@ -87,8 +96,13 @@ class _Tries:
 
     def _try_from(self, value: Array) -> Weighting:
         engine = self._engine
-        hard, tuning = engine.clauses.hard, next(self._tunings)
-        return Weighting(engine.indexed, hard, engine.weights, value, tuning, self._rng)
+        hard, weights = engine.clauses.hard, engine.weights
+        # Such clauses are mostly meant as hard. But it may be that they cannot all hold.
+        if engine.overriding is not None and self._rng.random() < 0.75:
+            hard, weights = engine.overriding, weights * ~engine.overriding
+        # With nothing hard the confidences soon reach their cap, and the try is spent.
+        self._lifetime = 1.0 if hard.any() else 0.1
+        return Weighting(engine.indexed, hard, weights, value, next(self._tunings), self._rng)
 
     def advance(self, steps: int, steps_left: float) -> Progress:
         self._steps += steps
@@ -100,7 +114,7 @@ class _Tries:
 
     def _seeks_feasibility(self) -> bool:
         is_infeasible = self._hint is None and self._best_cost == NO_COST_YET
-        return is_infeasible and self._steps > self._patience and bool(self._engine.weights.any())
+        return is_infeasible and self._steps > self._patience and self._is_partial
 
     def _advance_hard_only(self, search: "_HardOnly", steps: int) -> Progress:
         if (values := search.advance(steps)) is None:
@@ -116,9 +130,10 @@ class _Tries:
             improved = None
         self._best_cost = min(self._best_cost, current.best_cost)
         is_behind = self._hint_cost < current.best_cost
-        if current.steps_without_gain > self._patience:
+        patience = self._lifetime * self._patience
+        if current.steps_without_gain > patience:
             self._try, self._patience = None, self._patience * 9 // 8
-        elif is_behind and current.steps_without_gain > self._patience // 4:
+        elif is_behind and current.steps_without_gain > patience / 4:
             self._try = None
         return Progress(steps, improved, self._from_hint)
 
