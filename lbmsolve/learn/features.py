@@ -200,11 +200,17 @@ def _column_features(
     name, codes = data.names[place], data.codes[:, place]
     numbers, gaps = data.numbers[codes], data.truths[codes] == MISSING
     is_text, distinct = np.isnan(numbers) & ~gaps, np.unique(numbers[~np.isnan(numbers)])
-    if len(distinct) > _FEW_NUMBERS and is_text.sum() < len(distinct) / 2:
+    may_be_codes = len(distinct) <= _FEW_NUMBERS and (distinct == distinct.round()).all()
+    if not may_be_codes and is_text.sum() < len(distinct) / 2:
         _refuse_text(data, 0, name, is_text, "a number or an empty cell")
+    strays = is_text & (data.truths[codes] == OTHER)
+    if 0 < strays.sum() <= len(codes) / 20:
+        row = int(strays.argmax())
+        problem = f"'{data.written(codes[row])[:40]}' makes {quoted(name)} a column of categories"
+        warn(str(data.error(row, problem)))
     features = [Feature(name, "=", MISSING_TEXT)] if gaps.any() else []
     if not is_text.any():
-        if len(distinct) <= _FEW_NUMBERS and (distinct == distinct.round()).all():
+        if may_be_codes:
             features += [Feature(name, "=", number_text(number)) for number in distinct]
         return features + [Feature(name, ">=", cut) for cut in _cuts(numbers[training])]
 

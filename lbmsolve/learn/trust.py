@@ -12,6 +12,8 @@ _SAMPLE_ROWS, _SAMPLE_INPUTS = 5000, 2_000_000
 _LEAST_TRUST, _MOST_LEEWAY = 0.05, 10.0
 # A spread of log odds that settles most rows.
 _DECISIVE = 3.0
+# In nats of log likelihood.
+_LEAST_EVIDENCE = 3.0
 # From this input up a unit is all but linear.
 _LINEAR = 3.0
 
@@ -31,6 +33,7 @@ def trusted(
     # Tolerant units are linear, so those that favour the same classes add up to one.
     favours, places = np.unique(units.favours[:, tolerant], axis=1, return_inverse=True)
     joining = np.eye(favours.shape[1])[places.ravel()] * scales[tolerant, None]
+    favours, joining = favours[:, joining.any(axis=0)], joining[:, joining.any(axis=0)]
     lifts = _LINEAR - ((sums + biases)[:, tolerant] @ joining).min(axis=0)
     kept = ~tolerant & (scales >= _LEAST_TRUST)
     dropped = units.favours[:, ~tolerant & ~kept].sum(axis=1) * np.log(2)
@@ -52,18 +55,25 @@ def _fitted_trust(
     count, class_count = units.constants.shape
     favours, chosen = units.favours.astype(float), targets[:, None] == np.arange(class_count)
     exact, leeway = inputs[:, ~tolerant], np.ones(count)
-    for group in np.unique(units.groups[tolerant]):
-        # Shared among many literals, a rule's weight moves few rows unless it may grow.
-        own = units.groups == group
-        sway = (inputs[:, own] @ favours[:, own].T).std(axis=0).max()
-        leeway[group] = np.clip(_DECISIVE / max(sway, 1e-9), 1, _MOST_LEEWAY)
+    tolerant_groups = np.unique(units.groups[tolerant]).tolist()
 
-    def cost(point: Array) -> tuple[float, Array]:
-        trust, offsets = point[:count], point[count:]
-        outputs, slopes = inputs * trust[units.groups], inputs.copy()
+    def payments(group: int) -> Array:
+        return inputs[:, units.groups == group] @ favours[:, units.groups == group].T  # type: ignore[no-any-return]
+
+    for group in tolerant_groups:
+        # Shared among many literals, a rule's weight moves few rows unless it may grow.
+        sway = max(payments(group).std(axis=0).max(), 1e-9)
+        leeway[group] = np.clip(_DECISIVE / sway, 1, _MOST_LEEWAY)
+
+    def scores_and_slopes(point: Array) -> tuple[Array, Array]:
+        outputs, slopes = inputs * point[units.groups], inputs.copy()
         slopes[:, ~tolerant] = sigmoid(outputs[:, ~tolerant]) * exact
         outputs[:, ~tolerant] = softplus(outputs[:, ~tolerant])
-        logs = log_probabilities(outputs @ favours.T + trust @ units.constants + offsets)
+        return outputs @ favours.T + point[:count] @ units.constants + point[count:], slopes
+
+    def cost(point: Array) -> tuple[float, Array]:
+        trust, (scores, slopes) = point[:count], scores_and_slopes(point)
+        logs = log_probabilities(scores)
         errors, doubt = np.exp(logs) - chosen, (trust - 1) / leeway
         by_unit, by_class = (errors @ favours * slopes).sum(axis=0), errors.sum(axis=0)
         by_group = np.bincount(units.groups, by_unit, count) + units.constants @ by_class
@@ -72,6 +82,16 @@ def _fitted_trust(
         )
 
     start = np.append(np.ones(count), np.zeros(class_count))
+    bounds: list[tuple[float | None, float | None]]
     bounds = [(0, None)] * count + [(None, None)] * class_count
-    found = minimize(cost, start, jac=True, bounds=bounds, options={"maxiter": 100, "ftol": 1e-6})
-    return found.x[:count], found.x[count:]
+    settings = {"maxiter": 100, "ftol": 1e-6}
+    point = minimize(cost, start, jac=True, bounds=bounds, options=settings).x
+    # Any list of literals fits a few rows a little by chance, so partial matches must earn a place.
+    scores = scores_and_slopes(point)[0]
+    fit = log_probabilities(scores)[chosen].sum()
+    for group in tolerant_groups:
+        without = scores - point[group] * payments(group)
+        if fit - log_probabilities(without)[chosen].sum() < _LEAST_EVIDENCE:
+            point[group], bounds[group] = 0, (0, 0)
+    point = minimize(cost, point, jac=True, bounds=bounds, options=settings).x
+    return point[:count], point[count:]

@@ -80,6 +80,7 @@ def test_columns_become_propositions():
         ("a,y\n0,1\n1,1\n", 1, "two classes"),
         ("a,y\n" + "".join(f"1,{n / 7}\n" for n in range(50)), 1, "not amounts"),
         ("a,y\n" + "".join(f"{n},{n % 2}\n" for n in range(50)) + "1O,1\n", 52, "found '1O'"),
+        ("a,y\n0.5,0\n0.6,1\n0.7,0\ninf,1\n", 5, "found 'inf'"),
         ("a\ty\n1\t0\n1,234\t1\n", 3, "thousands or decimals"),
     ],
 )

@@ -118,6 +118,12 @@ def test_data_overrules_and_revises_wrong_rules(rules):
     assert accuracy(target, 400, 12, rules=parse_lbm(rules)) > 0.98
 
 
+def test_partial_matches_of_an_irrelevant_rule_are_dropped():
+    x, rules = coins(100, 20), parse_lbm("y <-> " + " & ".join(f"x{n}" for n in range(1, 20)))
+    assert train(table(x, x[:, 0]), "y", rules=rules, epochs=1).weights.rule_count == 1
+    assert train(table(x, x.sum(axis=1) > 10), "y", rules=rules, epochs=1).weights.rule_count == 2
+
+
 def test_the_heavier_rule_wins_where_no_row_decides():
     rows = {"a": [1, 0] * 3, "b": [0, 1] * 3, "y": [1, 0] * 3}
     for rules, wanted in (("1000: a -> y\n1: b -> ~y", 1), ("1: a -> y\n1000: b -> ~y", 0)):
