@@ -212,7 +212,9 @@ def _column_features(
     if not is_text.any():
         if may_be_codes:
             features += [Feature(name, "=", number_text(number)) for number in distinct]
-        return features + [Feature(name, ">=", cut) for cut in _cuts(numbers[training])]
+        # A column that is constant in training keeps a feature, so that rules may still name it.
+        cuts = _cuts(numbers[training]) or [number_text(distinct[0])]
+        return features + [Feature(name, ">=", cut) for cut in cuts]
 
     counts = spellings(data, place, keep_case, warn)
     if len(counts) > max(_FEW_NUMBERS, counts.total() / 2):

@@ -163,6 +163,11 @@ def test_too_many_rule_units_are_refused():
         train(table(x, x[:, 0]), "y", rules_from_rows=0.9)
 
 
+def test_a_rule_may_name_a_column_that_is_constant_in_a_fold():
+    rows = {"a": [0.5] * 9 + [0.7], "b": [0, 1] * 5, "y": [0, 1] * 5}
+    assert cross_validate(rows, "y", 5, rules=parse_lbm('"a>0.6" -> y')).accuracy == 1
+
+
 def test_held_out_labels_reach_no_training():
     x, folds = np.random.default_rng(0).normal(size=(90, 4)), np.arange(90) % 3
     y = x[:, 0] > 0
