@@ -2,6 +2,7 @@
 
 Hard clauses of about one length suit the simple `Walk`. Anything else gets `Weighting`, in tries
 that start from unit propagation or the best assignment known, and take turns among a few tunings.
+If no try finds a feasible assignment, most of the time goes to the hard clauses alone.
 """
 
 from itertools import cycle
