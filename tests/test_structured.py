@@ -7,13 +7,19 @@ import pytest
 from pysat.card import CardEnc
 from pysat.examples.rc2 import RC2
 from pysat.formula import WCNF
+from pysat.solvers import Glucose42
 
 from lbmsolve import Machine, Status, maxsat
 from lbmsolve.engines.repair import engine as repair
 from lbmsolve.generate.random_sat import random_ksat
+from lbmsolve.logic.problem import Cnf
 from lbmsolve.logic.reduce import reduce
 from lbmsolve.logic.simplify import simplify
 from lbmsolve.solve import workers
+from lbmsolve.solve.board import Board
+from lbmsolve.solve.task import Task
+from lbmsolve.solve.turns import EngineTurn, News
+from lbmsolve.solve.workshop import Workshop
 from tests import naive
 
 
@@ -55,6 +61,11 @@ def rc2_optimum(clauses, weights):
         formula.append(clause, weight)
     with RC2(formula) as peer:
         return None if peer.compute() is None else peer.cost
+
+
+def board_for(clauses, weights):
+    problem = Cnf(naive.as_clauses(clauses, weights), np.arange(len(clauses)))
+    return Board(Task.of(problem, ()), -1, np.inf)
 
 
 def test_elimination_keeps_every_cost_and_restores_every_model():
@@ -156,3 +167,39 @@ def test_focused_treats_overriding_clauses_as_hard_but_not_always(heavy):
     clauses, weights = [*heavy, [-1, -2], [-2], [2, 3]], [100, 100, 1, 2, 3]
     best = naive.optimum(3, clauses, weights)
     assert maxsat(clauses, weights=weights, engine="focused", target=best, steps=10**7).cost == best
+
+
+@pytest.mark.parametrize("budget", [{"time_limit": 30}, {"steps": 10**15}])
+def test_repair_gives_up_once_it_has_refuted_the_hard_clauses(budget):
+    hard, soft = naive.pigeons(4), [[variable] for variable in range(1, 21)]
+    weights = [None] * len(hard) + [1] * len(soft)
+    result = maxsat(hard + soft, weights=weights, engine="repair", **budget)
+    assert result.status == Status.UNKNOWN
+    assert result.stopped != "time limit reached"
+    assert result.steps < 10**7
+
+
+def test_a_settled_answer_is_no_hint():
+    # A decision diagram settles a run with an answer whose helper variables are not filled in.
+    board = board_for([[1, 2], [-1]], [None, 1])
+    board.offer(np.array([True, False]), ("first",), 0.0)
+    assert News(board).fresh() is not None
+    board.offer(np.array([False, True]), ("second",), 0.0)
+    assert News(board).fresh() is None
+
+
+@pytest.mark.parametrize("engine", ["repair", "focused"])
+def test_an_answer_that_started_from_the_provers_says_so(engine):
+    clauses, weights = roster(random.Random(3), 8, 10)
+    board = board_for(clauses, weights)
+    workshop = Workshop(board, 0, may_refute=True)
+    turn = EngineTurn(engine, 0, workshop, board)
+    turn._search = workshop.start(engine, 0)
+    hard = [clause for clause, weight in zip(clauses, weights, strict=True) if weight is None]
+    with Glucose42(bootstrap_with=hard) as prover:
+        assert prover.solve()
+        board.offer(np.array(prover.get_model()) > 0, ("PySAT",), 0.0)
+    first = board.best
+    while board.best is first:
+        turn.take(1)
+    assert board.best.by == f"{engine}, starting from PySAT"

@@ -33,6 +33,8 @@ class Progress(NamedTuple):
     from_hint: bool = False
     # Who found it, if the engine had handed its work to another.
     by: str | None = None
+    # Whether the search can never give anything more.
+    is_over: bool = False
 
 
 class Search(Protocol):

@@ -34,7 +34,8 @@ class News:
 
     def fresh(self) -> Bools | None:
         best = self._board.best
-        if best is None or best is self._given:
+        # The diagram settles a run without setting the helper variables, so that is no hint.
+        if best is None or best is self._given or self._board.is_settled:
             return None
         self._given, self.methods = best, tuple(dict.fromkeys(self.methods + best.methods))
         return best.with_helpers
@@ -73,7 +74,7 @@ class EngineTurn:
             self._steps_a_second = (self._steps_a_second * memory + progress.steps) / (
                 memory + max(elapsed, 1e-6)
             )
-        return True
+        return not progress.is_over
 
     def take(self, share: float) -> bool:
         steps_left = float("inf")

@@ -116,7 +116,7 @@ class _Descents:
     def advance(self, steps: int, steps_left: float) -> Progress:
         began = self._steps
         if self._trail.counts["is_refuted"][0]:
-            return Progress(steps, None)
+            return Progress(1, None, is_over=True)
         if self._best is not None:
             self._run(steps)
         elif not self._find_any(steps):
