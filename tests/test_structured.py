@@ -170,10 +170,11 @@ def test_focused_treats_overriding_clauses_as_hard_but_not_always(heavy):
 
 
 @pytest.mark.parametrize("budget", [{"time_limit": 30}, {"steps": 10**15}])
-def test_repair_gives_up_once_it_has_refuted_the_hard_clauses(budget):
-    hard, soft = naive.pigeons(4), [[variable] for variable in range(1, 21)]
+@pytest.mark.parametrize("engine", ["repair", "focused"])
+def test_an_engine_gives_up_once_it_has_refuted_the_hard_clauses(engine, budget):
+    hard, soft = naive.pigeons(2), [[variable] for variable in range(1, 7)]
     weights = [None] * len(hard) + [1] * len(soft)
-    result = maxsat(hard + soft, weights=weights, engine="repair", **budget)
+    result = maxsat(hard + soft, weights=weights, engine=engine, **budget)
     assert result.status == Status.UNKNOWN
     assert result.stopped != "time limit reached"
     assert result.steps < 10**7

@@ -118,6 +118,8 @@ class _Tries:
         return is_infeasible and self._steps > self._patience and self._is_partial
 
     def _advance_hard_only(self, search: "_HardOnly", steps: int) -> Progress:
+        if search.is_refuted:
+            return Progress(1, None, is_over=True)
         if (values := search.advance(steps)) is None:
             return Progress(steps, None)
         self._try, self._hard_only = self._try_from(values.astype(np.uint8)), None
@@ -146,11 +148,10 @@ class _HardOnly:
         self._reduced = reduced = reduce_hard(clauses)
         is_left = reduced is not None and len(reduced.clauses) > 0
         self._search = Focused(Machine(reduced.clauses)).start(rng) if reduced and is_left else None
-        self.steps = 0
+        self.steps, self.is_refuted = 0, reduced is None
 
     def advance(self, steps: int) -> Bools | None:
+        assert self._reduced is not None
         self.steps += steps
-        if self._reduced is None:
-            return None
         values = self._search.advance(steps, np.inf).improved if self._search else np.zeros(0, bool)
         return None if values is None else self._reduced.restore(values)
