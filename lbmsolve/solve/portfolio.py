@@ -64,7 +64,7 @@ def engine_share_now(name: str, planned: float, gains: Iterable[float], board: B
         # Flips find a first assignment sooner, or else the prover does.
         return planned / 4 if name == "repair" else planned
     latest = board.best.seconds
-    return planned + 0.3 * sum(min(1.0, seconds / (latest or 1)) ** 3 for seconds in gains)
+    return planned + 0.6 * sum(min(1.0, seconds / (latest or 1)) ** 3 for seconds in gains)
 
 
 def _engine_shares(clauses: Clauses) -> Shares:

@@ -46,8 +46,9 @@ _SHAKE = Style(Manner(is_thorough=True, is_hopeful=False), temperature=3.0, wish
 # In steps, each of which propagates one literal.
 _RUN, _PATIENCE = 400_000, 20_000_000
 _MEMORY = 0.95
-# Gains credited to each style beforehand. The first serves the most kinds of problem.
-_HOPES = np.array([1.0] + [0.1] * (len(STYLES) - 1))
+# The first style serves the most kinds of problem, and its gains come dearer and last longer. So
+# it is credited with this many times as much beforehand, and for each gain.
+_FIRST_HOPE, _FIRST_WORTH = 10, 2.5
 
 
 class Repair:
@@ -66,6 +67,8 @@ class _Schedule:
 
     def __init__(self) -> None:
         self._due, self._gains, self._steps = np.zeros((3, len(STYLES)))
+        self._hopes = np.full(len(STYLES), 0.1)
+        self._hopes[0] *= _FIRST_HOPE
         self._chosen, self._usual_gain = 0, 0.0
 
     def choose(self) -> Style:
@@ -77,9 +80,10 @@ class _Schedule:
             self._usual_gain = 0.85 * (self._usual_gain or gain) + 0.15 * gain
             self._gains *= _MEMORY
             self._steps *= _MEMORY
-        self._gains[self._chosen] += gain / (self._usual_gain or 1)
+        worth = _FIRST_WORTH if self._chosen == 0 else 1
+        self._gains[self._chosen] += worth * gain / (self._usual_gain or 1)
         self._steps[self._chosen] += steps
-        rates = (self._gains + _HOPES[: len(STYLES)]) / (self._steps + _RUN)
+        rates = (self._gains + self._hopes) / (self._steps + _RUN)
         self._due[self._chosen] += steps / (0.02 + (rates[self._chosen] / rates.max()) ** 3)
 
 
@@ -95,7 +99,7 @@ class _Descents:
         self._from_hint = False
         self._conflicts = 100
         self._run_began = self._run_length = self._descent_began = self._gained_at = 0
-        self._patience = _PATIENCE + 100 * wishes.hard.variable_count
+        self._patience = _PATIENCE + 3000 * wishes.hard.variable_count
         values = rng.random(wishes.variable_count) < 0.5
         move_to(self._chain, self._tables, wishes.truth_by_code(values))
 
