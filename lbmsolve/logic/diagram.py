@@ -20,6 +20,7 @@ NAME = "decision diagram"
 _Component = tuple[Factor, ...]
 # The memory held grows with the work.
 _MOST_WORK = 20_000_000
+_LONG_CHAIN = 64
 
 
 class _Branch(NamedTuple):
@@ -92,7 +93,11 @@ class Diagram:
         candidates = [variable for variable in uses if variable in self._shown] or list(uses)
         most = max(map(uses.__getitem__, candidates))
         equals = sorted(variable for variable in candidates if uses[variable] == most)
-        return equals[len(equals) // 2]
+        if len(equals) <= _LONG_CHAIN:
+            return equals[len(equals) // 2]
+        # Branches leave chains whose ends differ a little. Cut at a round number, they share parts.
+        middle = equals[len(equals) // 4 : -len(equals) // 4]
+        return max(middle, key=lambda variable: ((variable >> 3) & -(variable >> 3), -variable))
 
     def _expand(
         self, component: _Component, cases: list[list[int]]

@@ -12,7 +12,7 @@ from lbmsolve.support.arrays import Bools
 class Hints:
     """Assignments from the parent, in memory that a fork shares, so that neither side waits.
 
-    A reader may catch one half written. It checks what it reads, so that does no harm.
+    The number is odd while one is being written.
     """
 
     def __init__(self, variable_count: int) -> None:
@@ -22,15 +22,20 @@ class Hints:
         self._last_read = 0
 
     def write(self, values: Bools) -> None:
+        self._number += 1
         self._values[:] = values
         self._number += 1
 
     def read(self) -> Bools | None:
-        """The latest, if it is new."""
-        if self._number[0] == self._last_read:
+        """The latest, if it is new and whole."""
+        number = int(self._number[0])
+        if number == self._last_read or number % 2:
             return None
-        self._last_read = int(self._number[0])
-        return self._values.copy()
+        values = self._values.copy()
+        if self._number[0] != number:
+            return None
+        self._last_read = number
+        return values
 
 
 class Bounds:
