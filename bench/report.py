@@ -14,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from bench.suites import known_number
+from lbmsolve.formats.cells import formula_proof
 from lbmsolve.plots.canvas import canvas
 from lbmsolve.support.files import atomic_write
 
@@ -129,9 +130,9 @@ def _write_csv(records: list[dict], path: Path) -> None:
     writer = csv.DictWriter(text := io.StringIO(), _COLUMNS.split(), extrasaction="ignore")
     writer.writeheader()
     for record in records:
-        # A spreadsheet would run a name that begins like a formula.
-        risky = (key for key in ("instance", "solver") if record[key].startswith(tuple("=+-@\t\r")))
-        writer.writerow(record | {key: f"'{record[key]}" for key in risky})
+        writer.writerow(
+            record | {key: formula_proof(record[key]) for key in ("instance", "solver")}
+        )
     with atomic_write(path) as stream:
         stream.write(text.getvalue().encode())
 

@@ -17,11 +17,10 @@ from lbmsolve.formats.dimacs_writer import assignment_pieces
 from lbmsolve.formats.json_text import RawJson
 from lbmsolve.logic.names import literal_texts
 from lbmsolve.logic.weights import Cost, cost_text
-from lbmsolve.solve.api import protect_input
 from lbmsolve.solve.fields import result_fields
 from lbmsolve.solve.result import Listener, Result, Snapshot, Status
 from lbmsolve.support.arrays import Bools
-from lbmsolve.support.files import display_name
+from lbmsolve.support.files import check_outputs, display_name
 
 _EXIT_CODES = {
     Status.UNKNOWN: 0,
@@ -85,7 +84,7 @@ def solve_and_print(
         from lbmsolve.plots.canvas import picture_format
 
         picture_format(plot)
-        protect_input(file, [Path(plot)])
+        check_outputs([file], [plot])
         options["trace"] = True
     printer = _Printer(as_json)
     try:

@@ -8,6 +8,7 @@ from lbmsolve.cli.output import JsonFlag, print_json, warn
 from lbmsolve.cli.process import seconds_since_start
 from lbmsolve.qbbn.api import Network
 from lbmsolve.support.errors import UsageError
+from lbmsolve.support.files import check_outputs
 
 app = typer.Typer(add_completion=False)
 
@@ -26,6 +27,7 @@ def fit(
     """Learn a rule file's parameters from worlds, in which values may be missing."""
     if output == "-":
         raise UsageError("-o needs a file name, since the parameters go to standard output")
+    check_outputs([data], [output])
     network = Network.read(rules)
     for warning in network.warnings:
         warn(warning)

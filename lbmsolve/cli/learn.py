@@ -10,7 +10,6 @@ import numpy as np
 import typer
 
 from lbmsolve.cli.output import JsonFlag, print_json, warn
-from lbmsolve.cli.predict import check_outputs
 from lbmsolve.cli.process import seconds_since_start
 from lbmsolve.learn.data import load_data
 from lbmsolve.learn.options import Options
@@ -18,7 +17,7 @@ from lbmsolve.learn.training import Progress, cross_validate, train
 from lbmsolve.plots.canvas import picture_format
 from lbmsolve.plots.learning import plot_curve
 from lbmsolve.support.errors import UsageError
-from lbmsolve.support.files import display_name
+from lbmsolve.support.files import check_outputs, display_name
 
 app = typer.Typer(add_completion=False)
 
@@ -68,6 +67,8 @@ def learn(
     Options(**options)
     if folds is not None and label is None:
         raise UsageError("--folds needs a --label to be scored on")
+    if "-" in (output, extract, plot):
+        raise UsageError("this output needs a file name, since the report goes to stdout")
     check_outputs([table, rules], [output, extract, plot])
     if plot is not None:
         picture_format(plot)

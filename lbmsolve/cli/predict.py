@@ -2,20 +2,16 @@
 
 import csv
 import io
-import math
 import sys
-from collections.abc import Sequence
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from lbmsolve.cli.output import JsonFlag, print_json, warn
-from lbmsolve.formats.cells import number_in
+from lbmsolve.formats.cells import formula_proof
 from lbmsolve.learn.model import load_model
-from lbmsolve.support.errors import UsageError
-from lbmsolve.support.files import compressed_write, require_writable
+from lbmsolve.support.files import check_outputs, compressed_write
 
 app = typer.Typer(add_completion=False)
 
@@ -50,8 +46,8 @@ def predict(
             "probabilities": found.probabilities.tolist(),
             "accuracy": found.accuracy,
         }
-        header = [_as_text(column), *(f"p({column}={name})" for name in classes)]
-        cells = dict(zip(report["classes"], map(_as_text, classes), strict=True))
+        header = [formula_proof(column), *(f"p({column}={name})" for name in classes)]
+        cells = dict(zip(report["classes"], map(formula_proof, classes), strict=True))
         rows = (
             [cells[chosen], *(f"{share:.6g}" for share in shares)]
             for chosen, shares in zip(report["predictions"], report["probabilities"], strict=True)
@@ -63,22 +59,3 @@ def predict(
             out.write(text.getvalue().encode(errors="replace"))
     if as_json:
         print_json(report)
-
-
-def _as_text(cell: str) -> str:
-    """So that no spreadsheet takes it for a formula."""
-    is_risky = len(cell) > 1 and cell[0] in "=+-@" and math.isnan(number_in(cell))
-    return "'" * is_risky + cell
-
-
-def check_outputs(inputs: Sequence[str | None], outputs: Sequence[str | None]) -> None:
-    """Refuse, before any work, outputs that cannot be written or would replace another file."""
-    taken = [Path(path).resolve() for path in inputs if path is not None]
-    for path in outputs:
-        if path == "-":
-            raise UsageError("this output needs a file name, since the report goes to stdout")
-        if path is not None:
-            if (place := Path(path).resolve()) in taken and not place.is_char_device():
-                raise UsageError(f"{path} is named twice, and would be overwritten")
-            require_writable(path)
-            taken.append(place)

@@ -11,7 +11,7 @@ import typer
 from lbmsolve.cli.output import JsonFlag, print_json, warn
 from lbmsolve.formats.json_text import LongList
 from lbmsolve.qbbn.api import Network
-from lbmsolve.support.files import compressed_write
+from lbmsolve.support.files import check_outputs, compressed_write
 
 app = typer.Typer(add_completion=False)
 
@@ -32,6 +32,7 @@ def simulate(
     as_json: JsonFlag = False,
 ) -> None:
     """Draw worlds from a rule file, as the CSV that fit reads. Observations are ignored."""
+    check_outputs([rules], [None if output == "-" else output])
     network = Network.read(rules)
     for warning in network.warnings:
         warn(warning)

@@ -17,8 +17,7 @@ from lbmsolve.plots.network import plot_network
 from lbmsolve.rbm.translation import Translation
 from lbmsolve.rbm.wording import conjunction_texts, number_text, visible_labels
 from lbmsolve.solve import translate as translating
-from lbmsolve.solve.api import protect_input
-from lbmsolve.support.files import display_name
+from lbmsolve.support.files import check_outputs, display_name
 
 app = typer.Typer(add_completion=False)
 
@@ -51,7 +50,7 @@ def translate(
     """Show, export or draw the Restricted Boltzmann Machine of a .lbm, CNF or WCNF file."""
     if plot is not None:
         picture_format(plot)
-    protect_input(file, [Path(path) for path in (output, plot) if path is not None])
+    check_outputs([file], [output, plot])
     machine = translating.translate(
         file,
         given=given or (),

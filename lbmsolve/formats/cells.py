@@ -6,6 +6,7 @@ import re
 MISSING_WORDS = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null"])
 TRUTH_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
+_FORMULA = re.compile(r"\s*[-+=@＝＋－＠]|[\t\r\n]")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 _GROUPED_BY_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+,\d*")
 
@@ -33,3 +34,9 @@ def is_ambiguous(cell: str) -> bool:
 def truth_in(cell: str) -> bool | None:
     number = TRUTH_WORDS.get(cell.casefold(), number_in(cell))
     return bool(number) if number in (0, 1) else None
+
+
+def formula_proof(cell: str) -> str:
+    """With a leading quote if a spreadsheet could run it. A number or a lone sign is safe."""
+    is_risky = len(cell) > 1 and _FORMULA.match(cell) and math.isnan(number_in(cell))
+    return f"'{cell}" if is_risky else cell

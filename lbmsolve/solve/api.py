@@ -1,6 +1,5 @@
 """`sat`, `maxsat` and `maxcut`: the functions that the command line calls too."""
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, wraps
@@ -14,6 +13,7 @@ from lbmsolve.solve.result import Result
 from lbmsolve.solve.run import Run, Search
 from lbmsolve.solve.settings import DEFAULT_SECONDS, Settings
 from lbmsolve.support.errors import InputError, UsageError
+from lbmsolve.support.files import check_outputs
 
 COMMANDS = ("sat", "maxsat", "maxcut")
 Options = ParamSpec("Options")
@@ -40,7 +40,9 @@ def _takes_keywords_of(
 def sat(source: Source, settings: Settings) -> Result:
     """Decide a path, a list of clauses or a PySAT formula. Keywords are `Settings` fields."""
     if settings.proof is not None:
-        protect_input(source, [Path(settings.proof), Path(f"{settings.proof}.cnf")])
+        check_outputs([source], [settings.proof])
+        if Path(beside := f"{settings.proof}.cnf").exists():
+            check_outputs([source], [beside])
     return run_command("sat", source, settings)
 
 
@@ -121,10 +123,3 @@ def _first_weighted_line(problem: Problem) -> int:
 def _refuse_proof(settings: Settings) -> None:
     if settings.proof is not None:
         raise UsageError("only sat writes proofs")
-
-
-def protect_input(source: Source, outputs: list[Path]) -> None:
-    if isinstance(source, str | os.PathLike) and Path(source).exists():
-        for output in outputs:
-            if output.exists() and output.samefile(source):
-                raise UsageError(f"that would overwrite the input, {output}")

@@ -2,12 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
-from lbmsolve.support.errors import InputError, LbmError
+from lbmsolve.support.errors import InputError, LbmError, UsageError
 
 FilePath = str | os.PathLike[str]
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
@@ -90,3 +90,21 @@ def require_writable(path: FilePath) -> None:
     place = target if target.exists() and not target.is_file() else target.resolve().parent
     if target.is_dir() or not os.access(place, os.W_OK):
         raise LbmError(f"{path}: cannot write: it must be a file in a folder that we may write to")
+
+
+def check_outputs(inputs: Iterable[object], outputs: Iterable[FilePath | None]) -> None:
+    """Refuse, before any work, outputs that cannot be written or would replace another file.
+
+    Inputs that are no paths, and outputs that are None, are passed over.
+    """
+    taken = [Path(path) for path in inputs if isinstance(path, str | os.PathLike)]
+    for output in (Path(path) for path in outputs if path is not None):
+        if not output.is_char_device() and any(_is_same(output, other) for other in taken):
+            raise UsageError(f"{output} is named twice, so one would overwrite the other")
+        require_writable(output)
+        taken.append(output)
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    both_exist = one.exists() and other.exists()
+    return one.samefile(other) if both_exist else one.resolve() == other.resolve()

@@ -118,3 +118,12 @@ def test_a_signal_before_any_answer_is_not_reported_as_bad_input(command, tmp_pa
     ):
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 128 + signal.SIGINT
+
+
+def test_fit_and_simulate_never_overwrite_what_they_read(tmp_path):
+    rules, data = tmp_path / "r.qbbn", tmp_path / "d.csv"
+    rules.write_text("0.5: rain\n")
+    data.write_text("rain\n1\n")
+    assert lbmsolve("simulate", rules, "-n", 1, "-o", rules).returncode == 2
+    assert lbmsolve("fit", rules, data, "-o", data).returncode == 2
+    assert (rules.read_text(), data.read_text()) == ("0.5: rain\n", "rain\n1\n")
