@@ -32,7 +32,7 @@ def predict(
     model = load_model(model_file)
     report: dict[str, Any]
     if model.label is None:
-        report = {"free_energy": model.free_energy(table).tolist()}
+        report = {"free_energy": model.free_energy(table, warn).tolist()}
         header, rows = ["free_energy"], ([f"{energy:.6f}"] for energy in report["free_energy"])
     else:
         found, (column, classes) = model.predict(table), (model.label.column, model.label.classes)

@@ -4,15 +4,15 @@ import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from lbmsolve.formats.cells import MISSING_WORDS, is_ambiguous, number_in, truth_in
+from lbmsolve.formats.cells import MISSING_WORDS, number_in, truth_in
 from lbmsolve.formats.table import Table, read_table
-from lbmsolve.logic.names import normalised, quoted
+from lbmsolve.formats.table_numbers import table_numbers
+from lbmsolve.logic.names import normalised, quoted, suggestion
 from lbmsolve.support.arrays import Array
 from lbmsolve.support.errors import InputError, UsageError
 from lbmsolve.support.files import FilePath
@@ -32,12 +32,6 @@ def tidy(text: str) -> str:
 
 def number_text(number: float) -> str:
     return repr(float(number) + 0.0).removesuffix(".0")
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    folded = {candidate.casefold(): candidate for candidate in known}
-    close = get_close_matches(name.casefold(), folded, 1)
-    return f"; did you mean {quoted(folded[close[0]])}?" if close else ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,18 +121,24 @@ def load_data(source: TableSource) -> Data:
 
 
 def _from_table(table: Table) -> Data:
-    decimal_comma = table.separator == ";"
-    numbers = np.array([number_in(word, decimal_comma) for word in table.words], float)
-    if table.separator not in ",;":
-        with_commas = [c for c, word in enumerate(table.words) if "," in word]
-        with_commas = [code for code in with_commas if not np.isnan(numbers[code])]
-        unsure = [code for code in with_commas if is_ambiguous(table.words[code])]
-        if unsure and len(unsure) == len(with_commas):
-            row = int((table.codes == unsure[0]).any(axis=1).argmax())
-            problem = f"the comma in {table.words[unsure[0]]} may part thousands or decimals"
-            raise table.error(row, f"{problem}: write the number without one")
-        numbers[unsure] = [number_in(table.words[code]) for code in unsure]
-    return Data(list(map(tidy, table.header)), table.codes, table.words, numbers, table.error)
+    names = list(map(tidy, table.header))
+    data = Data(names, table.codes, table.words, table_numbers(table), table.error)
+    repeats = _repeated_headers(table)
+    return data.rows(np.flatnonzero(~repeats)) if repeats.any() else data
+
+
+def _repeated_headers(table: Table) -> Array:
+    """The rows that joining files leaves: the header again, in words that no other row has."""
+    none = np.zeros(len(table.codes), bool)
+    if len(table.header) < 2 or any(truth_in(name) is not None for name in table.header):
+        return none
+    # A joined file keeps its byte order mark.
+    places = {name: place for place, name in enumerate(table.header)}
+    heads = np.array([places.get(word.lstrip("\ufeff"), -1) for word in table.words])
+    if not np.isin(range(len(table.header)), heads).all():
+        return none
+    matches = sum((heads[column] == place for place, column in enumerate(table.codes.T)), 0 * none)
+    return matches > 0 if np.isin(matches, (0, len(table.header))).all() else none
 
 
 def _error_in_memory(row: int | None, problem: str) -> InputError:

@@ -89,6 +89,19 @@ class Encoding:
             warn(f"{quoted(column)} has values that training did not meet, such as '{cell[:40]}'")
         return bits.view(np.uint64)
 
+    def warn_of_new_gaps(self, data: Data, warn: Warn) -> None:
+        """With no `"age=?"` to stand for it, a missing age looks like the lowest."""
+        expected = {f.column for f in self.features if f.value == MISSING_TEXT}
+        is_gap = data.truths == MISSING
+        columns = dict.fromkeys(f.column for f in self.features if f.column not in expected)
+        for column in columns if is_gap.any() else ():
+            if (gaps := is_gap[data.codes[:, data.place(column)]]).any():
+                problem = (
+                    f"{quoted(column)} is missing in {gaps.sum():,} of the rows and never was in "
+                    "training; it is read as false, no category or the lowest number"
+                )
+                warn(str(data.error(int(gaps.argmax()), problem)))
+
     def unpack(self, bits: Array) -> Bools:
         octets = bits.view(np.uint8)
         return np.unpackbits(octets, axis=1, count=len(self.names), bitorder="little").view(bool)
@@ -210,6 +223,8 @@ def _column_features(
         warn(str(data.error(row, problem)))
     features = [Feature(name, "=", MISSING_TEXT)] if gaps.any() else []
     if not is_text.any():
+        if not may_be_codes and (np.diff(numbers) == 1).all():
+            warn(f"{quoted(name)} counts the rows, so their order is learnt; --ignore omits it")
         if may_be_codes:
             features += [Feature(name, "=", number_text(number)) for number in distinct]
         # A column that is constant in training keeps a feature, so that rules may still name it.
@@ -229,8 +244,14 @@ def _column_features(
 def spellings(data: Data, place: int, keep_case: bool, warn: Warn) -> Counter[str]:
     """How often each category occurs, under its commonest spelling."""
     written, merged = Counter[str](), Counter[str]()
+    numerals: dict[str, set[str]] = {}
     for code, count in zip(*np.unique(data.codes[:, place], return_counts=True), strict=True):
         written[data.text(code)] += int(count)
+        if not np.isnan(data.numbers[code]):
+            numerals.setdefault(data.text(code), set()).add(data.written(code))
+    if alike := next((sorted(same) for same in numerals.values() if len(same) > 1), None):
+        pair = f"'{alike[0]}' and '{alike[1]}' under {quoted(data.names[place])}"
+        warn(f"{pair} are read as one value, since they are the same number")
     del written[MISSING_TEXT]
     usual: dict[str, str] = {}
     for text, count in written.most_common():

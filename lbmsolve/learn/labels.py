@@ -65,5 +65,9 @@ def infer_label(data: Data, column: str, keep_case: bool, warn: Warn) -> Label:
         problem = f"the label {quoted(name)} has {len(counts):,} values in {len(data):,} rows"
         limit = f"it must hold classes, at most {MAX_CLASSES:,}, and not amounts or names"
         raise data.error(None, f"{problem}; {limit}")
+    rarest, count = counts.most_common()[-1]
+    if count == 1 and counts.total() >= 10 * len(counts):
+        row = [data.text(code) for code in data.codes[:, place].tolist()].index(rarest)
+        warn(str(data.error(row, f"only this row has '{rarest[:40]}', which becomes a class")))
     are_numbers = not np.isnan(data.numbers[codes]).any()
     return Label(name, tuple(sorted(counts, key=float if are_numbers else str.casefold)), keep_case)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from lbmsolve.formats.cells import number_in
-from lbmsolve.learn.data import TableSource, load_data
-from lbmsolve.learn.features import Encoding
-from lbmsolve.learn.labels import NO_LABEL, Label
+from lbmsolve.learn.data import Data, TableSource, load_data
+from lbmsolve.learn.features import Encoding, Warn
+from lbmsolve.learn.labels import NO_LABEL, UNKNOWN_CLASS, Label
 from lbmsolve.learn.storage import read_model, write_model
 from lbmsolve.learn.weights import Weights, log_probabilities
 from lbmsolve.support.arrays import Array
@@ -62,20 +62,22 @@ class Model:
     def predict(self, table: TableSource) -> Prediction:
         """Columns are matched by name, and others are passed over."""
         label, data, warnings = self._required_label(), load_data(table), list[str]()
-        scores = self.weights.scores_of_bits(
-            self.encoding, self.encoding.pack(data, warnings.append)
-        )
+        scores = self._scores(data, warnings.append)
         chosen, accuracy = scores.argmax(axis=1), None
         if data.find(label.column) is not None:
             targets = label.targets(data)
+            if (unknown := np.flatnonzero(targets == UNKNOWN_CLASS)).size:
+                cell = data.written(data.codes[unknown[0], data.place(label.column)])
+                problem = f"the model has no class '{cell[:40]}', so such rows count as errors"
+                warnings.append(str(data.error(int(unknown[0]), problem)))
             if (known := targets != NO_LABEL).any():
                 accuracy = float(np.mean(chosen[known] == targets[known]))
         probabilities = np.exp(log_probabilities(scores))
         return Prediction(self.classes[chosen], probabilities, accuracy, warnings)
 
-    def free_energy(self, table: TableSource) -> Array:
+    def free_energy(self, table: TableSource, warn: Warn = lambda _: None) -> Array:
         """For each row. Under a generative machine, lower is likelier."""
-        scores = self.weights.scores_of_bits(self.encoding, self.encoding.pack(load_data(table)))
+        scores = self._scores(load_data(table), warn)
         return -np.logaddexp.reduce(scores, axis=1)  # type: ignore[no-any-return]
 
     def extract(self, table: TableSource, max_conditions: int = 100) -> "ExtractedRules":
@@ -87,6 +89,11 @@ class Model:
 
     def save(self, path: FilePath) -> None:
         write_model(path, self.encoding, self.label, self.weights)
+
+    def _scores(self, data: Data, warn: Warn) -> Array:
+        bits = self.encoding.pack(data, warn)
+        self.encoding.warn_of_new_gaps(data, warn)
+        return self.weights.scores_of_bits(self.encoding, bits)
 
     def _required_label(self) -> Label:
         if self.label is None:

@@ -4,6 +4,7 @@ import json
 import os
 import zipfile
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ import numpy as np
 from lbmsolve.formats.lbm import parse_lbm
 from lbmsolve.formats.npz import VERSION, write_npz
 from lbmsolve.learn.features import COMPARISONS, Definition, Encoding, Feature
-from lbmsolve.learn.labels import Label
-from lbmsolve.learn.options import MAX_WEIGHTS
+from lbmsolve.learn.labels import MAX_CLASSES, Label
+from lbmsolve.learn.options import MAX_WEIGHTS, refuse_past_limit
 from lbmsolve.learn.weights import Weights
 from lbmsolve.learn.writing import expression_text
 from lbmsolve.logic.expression import Expression, substituted
@@ -22,6 +23,8 @@ from lbmsolve.support.files import FilePath
 
 _ARRAYS = ("matrix", "visible_bias", "class_links", "class_bias")
 _MAX_BYTES = 20 * MAX_WEIGHTS
+# We write no compression. This leaves room for a user's own `np.savez_compressed`.
+_MAX_SWELLING, _SMALL_BYTES = 50, 1 << 24
 _LARGEST_WEIGHT = 1e30
 _NO_MODEL = "this is not a model that 'lbmsolve learn -o' wrote"
 
@@ -43,9 +46,7 @@ def write_model(path: FilePath, encoding: Encoding, label: Label | None, weights
 def read_model(path: FilePath) -> tuple[Encoding, Label | None, Weights]:
     source = os.fspath(path)
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
-                raise InputError(source, None, f"it unpacks past the limit of {_MAX_BYTES:,} bytes")
+        _refuse_swelling(source)
         with np.load(path, allow_pickle=False) as arrays:
             if "version" in arrays and (version := int(arrays["version"])) > VERSION:
                 problem = f"it has format {version}, and this lbmsolve reads up to {VERSION}"
@@ -58,6 +59,17 @@ def read_model(path: FilePath) -> tuple[Encoding, Label | None, Weights]:
             raise
         problem = getattr(error, "strerror", None) or f"{_NO_MODEL}, or it is damaged ({error})"
         raise InputError(source, None, problem) from error
+
+
+def _refuse_swelling(source: str) -> None:
+    with zipfile.ZipFile(source) as archive:
+        members = archive.infolist()
+    # With other methods, zipfile unpacks a whole block before it looks at the stated size.
+    if {member.compress_type for member in members} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+        raise InputError(source, None, _NO_MODEL)
+    limit = min(_MAX_BYTES, _SMALL_BYTES + _MAX_SWELLING * Path(source).stat().st_size)
+    if sum(member.file_size for member in members) > limit:
+        raise InputError(source, None, f"it unpacks past the limit of {limit:,} bytes")
 
 
 def _model(
@@ -76,11 +88,17 @@ def _model(
         column, classes, keep_case = description["label"]
         label = Label(str(column), tuple(map(str, classes)), bool(keep_case))
 
-    matrix, visible_bias, links, class_bias = found = [arrays[n].astype(float) for n in _ARRAYS]
-    width, units, count = len(encoding.names), matrix.shape[1], len(label.classes) if label else 1
+    found = [arrays[name] for name in _ARRAYS]
+    width, units, count = len(encoding.names), found[0].shape[1], len(label.classes) if label else 1
     shapes = [(width, units), (width,), (count, units), (count,)]
     if [array.shape for array in found] != shapes or not width or not count:
         raise ValueError("its arrays do not fit together")
+    if any(array.dtype.kind not in "iuf" for array in found):
+        raise ValueError("its weights are not real numbers")
+    if count > MAX_CLASSES:
+        raise ValueError(f"it has more than {MAX_CLASSES:,} classes")
+    refuse_past_limit(units, width)
+    matrix, visible_bias, links, class_bias = found = [array.astype(float) for array in found]
     if not all((np.abs(array) < _LARGEST_WEIGHT).all() for array in found):
         raise ValueError("a weight is out of range")
     rule_count = int(description["rule_count"])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lbmsolve.formats.cells import MISSING_WORDS, number_in, truth_in
-from lbmsolve.learn.data import MISSING_TEXT, number_text, suggestion, tidy
+from lbmsolve.learn.data import MISSING_TEXT, number_text, tidy
 from lbmsolve.learn.features import COMPARISONS, Definition, Encoding, Feature, Warn
 from lbmsolve.learn.labels import UNKNOWN_CLASS, Label
 from lbmsolve.logic.expression import (
@@ -25,7 +25,7 @@ from lbmsolve.logic.expression import (
 )
 from lbmsolve.logic.formulas import Formula
 from lbmsolve.logic.knowledge import KnowledgeBase
-from lbmsolve.logic.names import NAME, quoted
+from lbmsolve.logic.names import NAME, quoted, suggestion
 from lbmsolve.support.errors import InputError
 
 _DEFINITION = re.compile(rf"(?:{NAME})\s*(?:<->|↔)")

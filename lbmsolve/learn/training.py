@@ -192,7 +192,7 @@ def cross_validate(
 ) -> Validation:
     """`folds` is the column that holds them, or how many to draw, each with every class's share.
 
-    With `trace` the curve covers the held-out rows too. They never affect training.
+    With `trace` the curve covers the held-out rows too. Their labels never affect training.
     """
     if label is None:
         raise UsageError("folds need a label to be scored on")
