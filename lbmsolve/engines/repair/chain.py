@@ -70,6 +70,10 @@ class Wishes:
             holder_starts=indexed.holder_starts,
             occurrences=np.bincount(codes_of(hard.literals), None, code_count).astype(np.float32),
         )
+        self.is_weighted = len(np.unique(stakes[wishes])) > 1
+        # Stakes stay whole numbers, so that equal losses and gains cancel exactly.
+        steep = np.ceil((stakes / (stakes.max() or 1)) ** 4 * 1e9)
+        self.steep_tables = self.tables._replace(stakes=steep)
 
     def truth_by_code(self, values: Bools) -> Array:
         full = np.concatenate([values, self._longer.fold(np.logical_or, literal_truth(values))])

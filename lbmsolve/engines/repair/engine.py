@@ -1,7 +1,8 @@
 """The `repair` engine: short runs of the chain, mostly in the styles that have lately gained.
 
 Each run starts from the anchor, the best assignment of the present descent. A descent that has
-stalled is left for another, which starts from a shaken copy of the best assignment known.
+stalled is left for another, which starts from the best assignment known after a shake, or after a
+run that cares only for the heaviest wishes. The first descent opens with such a run too.
 """
 
 import numpy as np
@@ -43,6 +44,8 @@ STYLES = (
     Style(_LOCAL._replace(is_patient=True, retries=2), temperature=0.05, variable_flips=0.5),
 )
 _SHAKE = Style(Manner(is_thorough=True, is_hopeful=False), temperature=3.0, wish_flips=0.5)
+# With steep stakes, this wins the heaviest wishes at any price in lighter ones.
+_HEAVY_FIRST = Style(_STRATIFIED._replace(conflicts=400, protected_share=1.0), rivals=20)
 # In steps, each of which propagates one literal.
 _RUN, _PATIENCE = 400_000, 20_000_000
 _MEMORY = 0.95
@@ -100,6 +103,8 @@ class _Descents:
         self._conflicts = 100
         self._run_began = self._run_length = self._descent_began = self._gained_at = 0
         self._patience = _PATIENCE + 3000 * wishes.hard.variable_count
+        self._heavy_steps = min(100 * _RUN, 5000 * wishes.hard.variable_count)
+        self._owes_heavy_first = wishes.is_weighted
         values = rng.random(wishes.variable_count) < 0.5
         move_to(self._chain, self._tables, wishes.truth_by_code(values))
 
@@ -143,21 +148,23 @@ class _Descents:
 
     def _run(self, steps: int) -> None:
         if self._style is None:
-            self._style, self._run_began = self._schedule.choose(), self._steps
-            stalled = self._steps - self._gained_at
-            self._run_length = _RUN + stalled // 20
-        left = self._run_began + self._run_length - self._steps
-        style = self._style
+            self._begin(self._schedule.choose(), _RUN + (self._steps - self._gained_at) // 20)
+        assert self._style is not None
+        style, left = self._style, self._run_began + self._run_length - self._steps
+        tables = self._wishes.steep_tables if style is _HEAVY_FIRST else self._tables
         if style is not _SHAKE:
             style = style._replace(temperature=style.temperature * 2 * left / self._run_length)
-        run_chain(self._trail, self._chain, self._tables, style, min(steps, left))
+        run_chain(self._trail, self._chain, tables, style, min(steps, left))
         if self._steps >= self._run_began + self._run_length:
             self._end_run()
+
+    def _begin(self, style: Style, steps: int) -> None:
+        self._style, self._run_began, self._run_length = style, self._steps, steps
 
     def _end_run(self) -> None:
         chain, totals = self._chain, self._chain.totals[0]
         style, self._style = self._style, None
-        if style is _SHAKE and totals["best_cost"] >= self._best_cost:
+        if (style is _SHAKE or style is _HEAVY_FIRST) and totals["best_cost"] >= self._best_cost:
             self._anchor_at(chain.held)
             self._descent_began = self._steps
             return
@@ -167,12 +174,19 @@ class _Descents:
             move_to(chain, self._tables, chain.best)
         if gain:
             self._anchor_cost, self._gained_at = totals["best_cost"], self._steps
-        elif self._steps - self._gained_at > max(
-            self._patience, self._gained_at - self._descent_began
-        ):
-            assert self._best is not None
-            if self._anchor_cost > self._best_cost:
-                self._anchor_at(self._best)
-            self._style, self._run_began = _SHAKE, self._steps
-            self._run_length = int(_RUN * 10 ** self._rng.uniform(-1, 1))
-            self._patience = self._patience * 9 // 8
+        patience = max(self._patience, self._gained_at - self._descent_began)
+        if self._owes_heavy_first and self._steps > 2 * _RUN:
+            self._owes_heavy_first = False
+            self._begin(_HEAVY_FIRST, self._heavy_steps)
+        elif self._steps - self._gained_at > patience:
+            self._leave_descent()
+
+    def _leave_descent(self) -> None:
+        assert self._best is not None
+        if self._anchor_cost > self._best_cost:
+            self._anchor_at(self._best)
+        if self._wishes.is_weighted and self._rng.random() < 0.5:
+            self._begin(_HEAVY_FIRST, self._heavy_steps)
+        else:
+            self._begin(_SHAKE, int(_RUN * 10 ** self._rng.uniform(-1, 1)))
+        self._patience = self._patience * 9 // 8

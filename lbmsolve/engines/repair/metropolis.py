@@ -19,6 +19,8 @@ class Style(NamedTuple):
     # The chance of flipping any wish, or any variable, in place of asking for a violated wish.
     wish_flips: float = 0.0
     variable_flips: float = 0.0
+    # The violated wish asked for is the heaviest of this many more than one.
+    rivals: int = 0
     # A move may lose this much more, if as many follow-up moves as this then win it back.
     overdraft: float = 0.0
     follow_ups: int = 0
@@ -34,6 +36,9 @@ def _proposal(chain: Chain, tables: Tables, style: Style) -> int:
         code = Int(draw(chain, len(chain.held)))
     else:
         code = Int(chain.violated[draw(chain, chain.totals[0]["violated"])])
+        for _ in range(style.rivals):
+            rival = Int(chain.violated[draw(chain, chain.totals[0]["violated"])])
+            code = rival if tables.stakes[rival] > tables.stakes[code] else code
     return code ^ Int(chain.held[code])
 
 
