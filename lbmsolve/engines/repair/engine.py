@@ -50,7 +50,7 @@ _HEAVY_FIRST = Style(_STRATIFIED._replace(conflicts=400, protected_share=1.0), r
 _RUN, _PATIENCE = 400_000, 20_000_000
 _MEMORY = 0.95
 # The first style serves the most kinds of problem, and its gains come dearer and last longer. So
-# it is credited with this many times as much beforehand, and for each gain.
+# some descents credit it with this many times as much beforehand, and for each gain.
 _FIRST_HOPE, _FIRST_WORTH = 10, 2.5
 
 
@@ -68,10 +68,11 @@ class _Schedule:
     Shares follow the gains a step. Each gain makes the earlier record count for less.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, favours_first: bool) -> None:
+        self._first_worth = _FIRST_WORTH if favours_first else 1
         self._due, self._gains, self._steps = np.zeros((3, len(STYLES)))
         self._hopes = np.full(len(STYLES), 0.1)
-        self._hopes[0] *= _FIRST_HOPE
+        self._hopes[0] *= _FIRST_HOPE if favours_first else 1
         self._chosen, self._usual_gain = 0, 0.0
 
     def choose(self) -> Style:
@@ -83,7 +84,7 @@ class _Schedule:
             self._usual_gain = 0.85 * (self._usual_gain or gain) + 0.15 * gain
             self._gains *= _MEMORY
             self._steps *= _MEMORY
-        worth = _FIRST_WORTH if self._chosen == 0 else 1
+        worth = self._first_worth if self._chosen == 0 else 1
         self._gains[self._chosen] += worth * gain / (self._usual_gain or 1)
         self._steps[self._chosen] += steps
         rates = (self._gains + self._hopes) / (self._steps + _RUN)
@@ -95,14 +96,14 @@ class _Descents:
         self._wishes, self._tables, self._rng = wishes, wishes.tables, rng
         self._trail = new_trail(wishes.hard)
         self._chain = new_chain(wishes.hard.variable_count, rng)
-        self._schedule = _Schedule()
+        self._schedule = _Schedule(favours_first=True)
         self._style: Style | None = None
         self._best: Array | None = None
         self._best_cost = self._anchor_cost = NO_COST_YET
         self._from_hint = False
         self._conflicts = 100
         self._run_began = self._run_length = self._descent_began = self._gained_at = 0
-        self._patience = _PATIENCE + 3000 * wishes.hard.variable_count
+        self._patience = _PATIENCE + 1500 * wishes.hard.variable_count
         self._heavy_steps = min(100 * _RUN, 5000 * wishes.hard.variable_count)
         self._owes_heavy_first = wishes.is_weighted
         values = rng.random(wishes.variable_count) < 0.5
@@ -148,7 +149,7 @@ class _Descents:
 
     def _run(self, steps: int) -> None:
         if self._style is None:
-            self._begin(self._schedule.choose(), _RUN + (self._steps - self._gained_at) // 20)
+            self._begin_scheduled()
         assert self._style is not None
         style, left = self._style, self._run_began + self._run_length - self._steps
         tables = self._wishes.steep_tables if style is _HEAVY_FIRST else self._tables
@@ -157,6 +158,13 @@ class _Descents:
         run_chain(self._trail, self._chain, tables, style, min(steps, left))
         if self._steps >= self._run_began + self._run_length:
             self._end_run()
+
+    def _begin_scheduled(self) -> None:
+        style, stalled = self._schedule.choose(), self._steps - self._gained_at
+        steps = _RUN + stalled // 20
+        if stalled > 10 * _RUN and style is not STYLES[0] and self._rng.random() < 0.5:
+            style, steps = style._replace(temperature=self._rng.uniform(0.1, 0.6)), 3 * steps
+        self._begin(style, steps)
 
     def _begin(self, style: Style, steps: int) -> None:
         self._style, self._run_began, self._run_length = style, self._steps, steps
@@ -183,6 +191,7 @@ class _Descents:
 
     def _leave_descent(self) -> None:
         assert self._best is not None
+        self._schedule = _Schedule(favours_first=self._rng.random() < 0.4)
         if self._anchor_cost > self._best_cost:
             self._anchor_at(self._best)
         if self._wishes.is_weighted and self._rng.random() < 0.5:
