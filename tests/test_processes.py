@@ -2,14 +2,19 @@
 
 import os
 import pty
+import queue
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import psutil
 import pytest
 
+from lbmsolve import load_problem
+from lbmsolve.solve.board import Board
+from lbmsolve.solve.task import Task
 from lbmsolve.support import cache
 from tests import naive
 from tests.command import LBMSOLVE, lbmsolve
@@ -168,3 +173,17 @@ def test_a_fork_after_a_short_call_finds_the_modules_whole(endless):
 def test_closed_streams_do_no_harm():
     command = ["sh", "-c", '"$@" >&- 2>&-', "sh", *LBMSOLVE, "sat", "-"]
     assert subprocess.run(command, input=b"p cnf 1 1\n1 0\n", check=False).returncode == 10
+
+
+def test_a_signal_that_outlasts_a_wait_for_events_does_not_make_it_endless():
+    board = Board(Task.of(load_problem([[1]]), ()), -1, float("inf"))
+    rescue = threading.Timer(5, board.events.put, ["rescued"])
+    before = signal.signal(signal.SIGALRM, lambda *_: time.sleep(0.3))
+    try:
+        rescue.start()
+        signal.setitimer(signal.ITIMER_REAL, 0.05)
+        with pytest.raises(queue.Empty):
+            board.events.get(timeout=0.2)
+    finally:
+        rescue.cancel()
+        signal.signal(signal.SIGALRM, before)

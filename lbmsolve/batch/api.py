@@ -142,8 +142,8 @@ class _Batch:
     stop: threading.Event
     listener: BatchListener
     under_way: int = 0
-    ended: queue.SimpleQueue[tuple[_Started, Callable[[], Outcome]]] = field(
-        default_factory=queue.SimpleQueue
+    ended: queue.Queue[tuple[_Started, Callable[[], Outcome]]] = field(
+        default_factory=queue.Queue
     )
 
     def take(self, location: str, job: Job) -> None:

@@ -69,7 +69,7 @@ class _Spread:
         self._searches: dict[_Place, _Search] = {}
         self._ended: set[str] = set()
         # A report, or the search whose task is over.
-        self._inbox: queue.SimpleQueue[Report | _Search] = queue.SimpleQueue()
+        self._inbox: queue.Queue[Report | _Search] = queue.Queue()
 
     def search(self, plan: list[Shares]) -> str:
         run, board, asked = self._run, self._board, self._run.settings.engine

@@ -33,7 +33,8 @@ class Board:
 
     def __init__(self, task: Task, target: int, deadline: float) -> None:
         self.task, self.deadline = task, deadline
-        self.events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        # A SimpleQueue waits for ever if a signal arrives as its timeout runs out.
+        self.events: queue.Queue[Event] = queue.Queue()
         self.closing = threading.Event()
         self.best: Finding | None = None
         self.refutation: Finding | None = None
