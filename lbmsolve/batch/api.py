@@ -142,9 +142,7 @@ class _Batch:
     stop: threading.Event
     listener: BatchListener
     under_way: int = 0
-    ended: queue.Queue[tuple[_Started, Callable[[], Outcome]]] = field(
-        default_factory=queue.Queue
-    )
+    ended: queue.Queue[tuple[_Started, Callable[[], Outcome]]] = field(default_factory=queue.Queue)
 
     def take(self, location: str, job: Job) -> None:
         self._catch_up()
