@@ -113,11 +113,12 @@ class Worker:
 
 
 def _children(worker: psutil.Process) -> list[psutil.Process]:
-    try:  # psutil reads the status of every process on the machine.
-        listed = Path(f"/proc/{worker.pid}/task/{worker.pid}/children").read_text()
-    except OSError:
-        return list(worker.children())
-    return [psutil.Process(int(pid)) for pid in listed.split()]
+    # psutil reads the status of every process on the machine. Any thread may fork a prover.
+    with suppress(OSError):
+        paths = Path(f"/proc/{worker.pid}").glob("task/*/children")
+        if lists := [path.read_text() for path in paths]:
+            return [psutil.Process(int(pid)) for pid in " ".join(lists).split()]
+    return list(worker.children())
 
 
 def _cause_of_death(code: int) -> str:
