@@ -14,7 +14,9 @@ from lbmsolve.support.arrays import Array, Bools, starts_of
 
 def literal_truth(values: Bools) -> Bools:
     """A table that a signed literal indexes, negative ones from the end."""
-    return np.concatenate([[False], values, ~values[::-1]])
+    truth: Bools = np.concatenate([[False], values, values[::-1]])
+    truth[len(values) + 1 :] ^= True  # In place, since every thread may be checking at once.
+    return truth
 
 
 def signed_literals(values: Bools, first: int = 1) -> Array:
