@@ -72,7 +72,7 @@ class Conditioned(NamedTuple):
         return values
 
 
-def _holders(factors: Sequence[Factor]) -> defaultdict[int, list[int]]:
+def holders_of(factors: Sequence[Factor]) -> defaultdict[int, list[int]]:
     holders: defaultdict[int, list[int]] = defaultdict(list)
     for index, (_, _, scope) in enumerate(factors):
         for variable in scope:
@@ -83,7 +83,7 @@ def _holders(factors: Sequence[Factor]) -> defaultdict[int, list[int]]:
 def condition(factors: Sequence[Factor], literals: Iterable[int]) -> Conditioned | None:
     """None if propagation proves that the hard factors cannot hold with these literals."""
     known, rest = set(literals), list(factors)
-    holders = _holders(rest)
+    holders = holders_of(rest)
     pending = {index for index, each in enumerate(rest) if _may_settle(each)}
     fresh = set(known)
     waiting: set[int] = set()
@@ -162,7 +162,7 @@ def independent_flips(
     factors: Sequence[Factor], model: set[int], variables: Iterable[int]
 ) -> Iterator[int]:
     """Variables that share no hard factor and can each be flipped: n of them make 2^n models."""
-    holders, taken = _holders(factors), set[int]()
+    holders, taken = holders_of(factors), set[int]()
     for variable in variables:
         if taken.isdisjoint(holders[variable]):
             touched = [factors[index] for index in holders[variable]]

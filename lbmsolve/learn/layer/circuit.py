@@ -1,6 +1,5 @@
 """A decision diagram as flat arrays, so that one compilation serves every row of every batch."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -10,7 +9,7 @@ import numpy as np
 from lbmsolve.learn.layer.passes import Wiring
 from lbmsolve.learn.layer.rules import ContradictoryRulesError
 from lbmsolve.logic.diagram import Diagram
-from lbmsolve.logic.factors import Factor, scope_of
+from lbmsolve.logic.factors import Factor, holders_of, scope_of
 from lbmsolve.support.arrays import Array, starts_of
 
 # Variables read while building. Counting work, not time, gives every machine the same outcome.
@@ -104,10 +103,7 @@ def _centre_if_sparse(component: tuple[Factor, ...]) -> int | None:
 
 def _centre(component: tuple[Factor, ...]) -> int:
     """The variable that best halves a spanning tree, and so a taxonomy or any near tree."""
-    holders: defaultdict[int, list[int]] = defaultdict(list)
-    for index, each in enumerate(component):
-        for variable in each.scope:
-            holders[variable].append(index)
+    holders = holders_of(component)
     order, crossed = [min(holders)], set[int]()
     parents = {order[0]: 0}
     for variable in order:
