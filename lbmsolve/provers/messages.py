@@ -34,13 +34,17 @@ class Refuted(NamedTuple):
     by: str
 
 
+class Finished(NamedTuple):
+    """The job has done what it could, and proven nothing."""
+
+
 class Failed(NamedTuple):
     """The prover has ended without an answer."""
 
     reason: str
 
 
-Message = Model | LowerBound | ProofSteps | Refuted | Failed
+Message = Model | LowerBound | ProofSteps | Refuted | Finished | Failed
 Send = Callable[[Message], None]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from lbmsolve.logic.clauses import Clauses
 from lbmsolve.solve.board import Board
+from lbmsolve.solve.outlook import Outlook
 from lbmsolve.support.arrays import Array
 
 PROVER = "prover"
@@ -16,6 +17,7 @@ _STRUCTURED = 0.85
 _PARTIAL = 0.5
 # A gap between the bounds of this many average clauses is one that cores may soon close.
 _NEAR = 4
+_MOST_LINEAR_LITERALS = 3_000_000
 # For one core: each engine's name, or PROVER, and its share of the time. The first starts.
 # The engines' shares are of what the prover leaves.
 Shares = dict[str, float]
@@ -37,7 +39,7 @@ def plan_cores(clauses: Clauses, engine: str, cores: int) -> list[Shares]:
     return plan
 
 
-def prover_share_now(planned: float, board: Board) -> float:
+def prover_share_now(planned: float, board: Board, outlook: Outlook) -> float:
     """More than was planned, when only a proof can end the run or one looks near."""
     best, clauses, seconds = board.best, board.task.clauses, board.search_seconds()
     if not clauses.soft_total:
@@ -52,10 +54,10 @@ def prover_share_now(planned: float, board: Board) -> float:
     if planned < _PARTIAL:
         is_near = (best.cost - board.lower_bound) * len(clauses) <= _NEAR * clauses.soft_total
         return 0.5 if is_near else planned
-    # The longer the cost has stood, and the nearer the bound, the more a proof is worth trying.
+    # The longer the cost has stood, and the nearer the bound, the more a likely proof is worth.
     idle = 1 - best.seconds / max(seconds, best.seconds, 1e-9)
     nearness = 0.3 + 0.7 * board.lower_bound / max(best.cost, 1)
-    return min(0.9, planned * (0.25 + 1.6 * idle * nearness))
+    return min(0.9, planned * (0.15 + outlook.hope(best.cost) * (0.1 + 1.6 * idle * nearness)))
 
 
 def engine_share_now(name: str, planned: float, gains: Iterable[float], board: Board) -> float:
@@ -65,6 +67,24 @@ def engine_share_now(name: str, planned: float, gains: Iterable[float], board: B
         return planned / 4 if name == "repair" else planned
     latest = board.best.seconds
     return planned + 0.6 * sum(min(1.0, seconds / (latest or 1)) ** 3 for seconds in gains)
+
+
+def may_be_linear(clauses: Clauses) -> bool:
+    """Hard clauses under a linear cost, with no more of either than HiGHS can take."""
+    if len(clauses.literals) > _MOST_LINEAR_LITERALS or not 0 < clauses.soft_total < 2**50:
+        return False
+    return bool(clauses.hard.any() and (clauses.lengths[~clauses.hard] <= 1).all())
+
+
+def linear_delay(clauses: Clauses) -> float:
+    """Several times as long as it takes to find that the linear search is of no use."""
+    return 0.5 + 6e-6 * len(clauses.literals)
+
+
+def linear_share_now(spent_in_vain: float, board: Board) -> float:
+    if board.best is None:
+        return 0.6
+    return 0.5 / (1 + (spent_in_vain / (0.5 + 0.1 * board.search_seconds())) ** 3)
 
 
 def _engine_shares(clauses: Clauses) -> Shares:

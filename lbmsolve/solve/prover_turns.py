@@ -6,14 +6,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from lbmsolve.logic.clauses import Clauses
 from lbmsolve.provers.bounds import Hints
-from lbmsolve.provers.messages import Failed, LowerBound, Model, ProofSteps, Refuted, Send
+from lbmsolve.provers.messages import Failed, Finished, LowerBound, Model, ProofSteps, Refuted, Send
 from lbmsolve.provers.process import ProverProcess
 from lbmsolve.solve.board import Board
 from lbmsolve.solve.proof import save_proof
 from lbmsolve.solve.turns import News
 from lbmsolve.solve.workshop import Workshop
 from lbmsolve.support.files import FilePath
+from lbmsolve.support.loading import LOADING
 
 if TYPE_CHECKING:
     from lbmsolve.logic.reduce import Smaller
@@ -55,6 +57,8 @@ class ProverTurn:
                     board.prove_bound(cost + (simplified.unavoidable_cost if simplified else 0))
                 case Refuted(by):
                     board.refute(by, seconds)
+                case Finished():
+                    return False
                 case Failed(reason) if not board.closing.is_set():
                     board.events.put(f"the prover stopped ({reason}); the search goes on")
                     return False
@@ -68,33 +72,49 @@ class ProverTurn:
         self._process.close()
 
 
+class _HintedTurn:
+    """A MaxSAT job, which is told of each best assignment."""
+
+    def __init__(
+        self,
+        job: Callable[[Clauses, Hints, Send], None],
+        board: Board,
+        simplified: "Smaller | None" = None,
+    ) -> None:
+        clauses = simplified.clauses if simplified else board.task.clauses
+        self._simplified, self._news = simplified, News(board)
+        self._hints = Hints(clauses.variable_count)
+        self._pass_on_news()
+        self._turn = ProverTurn(partial(job, clauses, self._hints), board, simplified=simplified)
+
+    def _pass_on_news(self) -> None:
+        if (values := self._news.fresh()) is not None:
+            self._hints.write(values[self._simplified.kept] if self._simplified else values)
+
+    def take(self, share: float) -> bool:
+        self._pass_on_news()
+        return self._turn.take(share)
+
+    def close(self) -> None:
+        self._turn.close()
+
+
 class OptimiserTurn:
-    """The MaxSAT prover, which is told of each best assignment.
+    """The MaxSAT prover.
 
     It starts at once, so that an easy problem needs no compiled code, and again when the engines'
     simplified clauses are ready.
     """
 
     def __init__(self, board: Board, workshop: Workshop) -> None:
+        from lbmsolve.provers.optimise import optimise
+
         self._board, self._workshop = board, workshop
         self._lock = threading.Lock()
         self._may_start_again = True
-        self._start(None)
+        self._start = partial(_HintedTurn, optimise, board)
+        self._prover = self._start()
         self.spent = 0.0
-
-    def _start(self, simplified: "Smaller | None") -> None:
-        from lbmsolve.provers.optimise import optimise
-
-        clauses = simplified.clauses if simplified else self._board.task.clauses
-        self._simplified, self._news = simplified, News(self._board)
-        self._hints = Hints(clauses.variable_count)
-        self._pass_on_news()
-        job = partial(optimise, clauses, self._hints)
-        self._prover = ProverTurn(job, self._board, simplified=simplified)
-
-    def _pass_on_news(self) -> None:
-        if (values := self._news.fresh()) is not None:
-            self._hints.write(values[self._simplified.kept] if self._simplified else values)
 
     def take(self, share: float) -> bool:
         began = time.monotonic()
@@ -104,8 +124,7 @@ class OptimiserTurn:
                 limit = _WORTH_STARTING_AGAIN * self._board.task.clauses.variable_count
                 if 0 < simplified.clauses.variable_count < limit:
                     self._prover.close()
-                    self._start(simplified)
-        self._pass_on_news()
+                    self._prover = self._start(simplified)
         going_on = self._prover.take(share)
         self.spent += time.monotonic() - began
         return going_on
@@ -114,3 +133,39 @@ class OptimiserTurn:
         with self._lock:
             self._may_start_again = False
             self._prover.close()
+
+
+class LinearTurn:
+    """The search by linear programming, whose process starts at its first turn.
+
+    It reads the clauses as given, since simplifying them would break up their adders.
+    """
+
+    def __init__(self, board: Board) -> None:
+        self._board, self._lock = board, threading.Lock()
+        self._search: _HintedTurn | None = None
+        self._is_closed = False
+        self.spent = self.spent_in_vain = 0.0
+
+    def take(self, share: float) -> bool:
+        with LOADING:
+            from lbmsolve.provers.linear.search import NAME, search_linear
+
+        began, before = time.monotonic(), self._board.best
+        with self._lock:
+            if self._is_closed:
+                return False
+            self._search = self._search or _HintedTurn(search_linear, self._board)
+        if not (going_on := self._search.take(share)):
+            self.close()
+        seconds, best = time.monotonic() - began, self._board.best
+        has_gained = best is not None and best is not before and best.methods == (NAME,)
+        self.spent += seconds
+        self.spent_in_vain = 0.0 if has_gained else self.spent_in_vain + seconds
+        return going_on
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            if self._search:
+                self._search.close()

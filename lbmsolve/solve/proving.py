@@ -1,12 +1,12 @@
 """Starting the right provers for a task."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from functools import partial
 
 from lbmsolve.solve.board import Board
-from lbmsolve.solve.portfolio import PROVER, Shares
-from lbmsolve.solve.prover_turns import OptimiserTurn, ProverTurn
+from lbmsolve.solve.portfolio import PROVER, Shares, may_be_linear
+from lbmsolve.solve.prover_turns import LinearTurn, OptimiserTurn, ProverTurn
 from lbmsolve.solve.turns import Turn
 from lbmsolve.solve.workshop import Workshop
 from lbmsolve.support.files import FilePath, require_writable
@@ -35,3 +35,8 @@ def running_provers(
             job = partial(decide, board.task.clauses, name, proof is not None)
             turns.append(stack.enter_context(closing(ProverTurn(job, board, proof))))
         yield turns
+
+
+def running_linear(board: Board, plan: list[Shares]) -> AbstractContextManager[LinearTurn | None]:
+    is_wanted = PROVER in plan[0] and may_be_linear(board.task.clauses)
+    return closing(LinearTurn(board)) if is_wanted else nullcontext()

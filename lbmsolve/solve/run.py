@@ -20,7 +20,7 @@ from lbmsolve.logic.weights import Cost
 from lbmsolve.solve.board import Board, Event, Finding
 from lbmsolve.solve.devices import plan_for_device, require_device
 from lbmsolve.solve.portfolio import Shares, plan_cores
-from lbmsolve.solve.proving import running_provers
+from lbmsolve.solve.proving import running_linear, running_provers
 from lbmsolve.solve.result import Result, Snapshot, Status
 from lbmsolve.solve.settings import Settings
 from lbmsolve.solve.task import Task
@@ -131,9 +131,12 @@ class Run:
         """The usual `Search`, on this machine's cores. It calls `watch` many times a second."""
         settings = self.settings
         workshop = self._workshop(board)
-        with running_provers(board, workshop, plan, settings.proof) as provers:
+        with (
+            running_provers(board, workshop, plan, settings.proof) as provers,
+            running_linear(board, plan) as linear,
+        ):
             provers[:1] = [self._assisted(first, board) for first in provers[:1]]
-            workers = Workers(board, workshop, provers)
+            workers = Workers(board, workshop, provers, linear)
             try:
                 workers.start(plan, settings.steps)
                 while not (board.closing.is_set() or self.cut_short()) and workers.busy:

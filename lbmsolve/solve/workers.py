@@ -9,8 +9,16 @@ from importlib import import_module
 
 from lbmsolve.provers.process import is_forking_a_prover
 from lbmsolve.solve.board import Board
-from lbmsolve.solve.portfolio import PROVER, Shares, engine_share_now, prover_share_now
-from lbmsolve.solve.prover_turns import PROVER_TURN
+from lbmsolve.solve.outlook import Outlook
+from lbmsolve.solve.portfolio import (
+    PROVER,
+    Shares,
+    engine_share_now,
+    linear_delay,
+    linear_share_now,
+    prover_share_now,
+)
+from lbmsolve.solve.prover_turns import PROVER_TURN, LinearTurn
 from lbmsolve.solve.turns import EngineTurn, Turn
 from lbmsolve.solve.workshop import Workshop
 from lbmsolve.support.cache import has_compiled_code
@@ -33,13 +41,17 @@ def _wait_before_fork(threads: list[threading.Thread]) -> None:
 
 
 class Workers:
-    def __init__(self, board: Board, workshop: Workshop, provers: list[Turn]) -> None:
+    def __init__(
+        self, board: Board, workshop: Workshop, provers: list[Turn], linear: LinearTurn | None
+    ) -> None:
         self._board, self._workshop, self._provers = board, workshop, provers
+        self._linear = linear
         self._threads: list[threading.Thread] = []
 
     def start(self, plan: list[Shares], steps: int | None) -> None:
         if steps is None:
             jobs = [partial(self._share_core, core, shares) for core, shares in enumerate(plan)]
+            jobs[-1] = partial(jobs[-1], self._linear)
         else:
             jobs = self._budgeted_jobs(plan, steps)
         for job in jobs:
@@ -70,7 +82,7 @@ class Workers:
             self._board.events.put(fault)
         self._board.events.put(None)
 
-    def _share_core(self, core: int, shares: Shares) -> None:
+    def _share_core(self, core: int, shares: Shares, linear: LinearTurn | None = None) -> None:
         board = self._board
         prover = self._provers[core] if core < len(self._provers) else None
         engines = {
@@ -89,13 +101,18 @@ class Workers:
             due |= dict.fromkeys(engines, max(delay, _LESSER_DELAY) / shares[PROVER])
         for engine in list(engines)[1:]:
             due[engine] += _BUILDING_A_LITERAL * len(board.task.clauses.literals) / engines[engine]
+        if linear:
+            due[linear] = due[next(iter(engines))] + linear_delay(board.task.clauses)
         if self._provers and not prover:
             # A prover needs no compiled code, so it gets a head start in which easy problems end.
             board.closing.wait(PROVER_TURN)
+        outlook = Outlook(board)
         while due and not board.closing.is_set():
             now: dict[Turn, float] = {}
             if prover and prover in due:
-                now[prover] = prover_share_now(shares[PROVER], board) if len(due) > 1 else 1.0
+                outlook.note(prover.spent)
+                is_alone = due.keys().isdisjoint(engines)
+                now[prover] = 1.0 if is_alone else prover_share_now(shares[PROVER], board, outlook)
             left = 1 - sum(now.values())
             going = {
                 engine: engine_share_now(engine.name, share, engine.gains, board)
@@ -103,6 +120,9 @@ class Workers:
                 if engine in due and left
             }
             now |= {engine: left * share / sum(going.values()) for engine, share in going.items()}
+            if linear and linear in due:
+                taken = linear_share_now(linear.spent_in_vain, board)
+                now = {turn: share * (1 - taken) for turn, share in now.items()} | {linear: taken}
             turn = min(now, key=due.__getitem__)
             before = turn.spent
             if turn.take(now[turn]):

@@ -1,0 +1,1 @@
+"""Search by linear programming, for clauses that encode linear constraints."""

@@ -1,0 +1,106 @@
+"""Good assignments from HiGHS, on the linear constraints that the clauses are found to encode.
+
+The program starts with the adders' equations and the clauses that name only columns. It gains a
+row whenever a point breaks something else. HiGHS works in floating point, and on constraints that
+are partly guessed, so nothing here is a bound: a point counts once a SAT solver has completed it.
+"""
+
+from itertools import islice
+
+import numpy as np
+from pysat.solvers import Glucose42
+
+from lbmsolve.logic.clauses import Clauses
+from lbmsolve.provers.bounds import Bounds, Hints
+from lbmsolve.provers.linear.adders import find_adders, without_adders
+from lbmsolve.provers.linear.cuts import Cutter
+from lbmsolve.provers.linear.networks import find_networks
+from lbmsolve.provers.linear.program import Program, Row, is_fractional
+from lbmsolve.provers.messages import Finished, Send
+from lbmsolve.provers.oracle import Oracle
+from lbmsolve.support.arrays import Array
+
+NAME = "HiGHS"
+_CUTS_A_POINT, _CONFLICTS_TO_COMPLETE = 100, 10_000
+# After this many inequalities with no assignment, the problem is taken not to be a linear one.
+# Adders are a sign that it is, and earn more.
+_PATIENCE = 300
+_FIRST_PART = 50
+
+
+def search_linear(clauses: Clauses, hints: Hints, send: Send) -> None:
+    """Every soft clause must be a unit."""
+    bounds = Bounds(clauses, hints, send)
+    hard = list(bounds.hard.rows())
+    adders = find_adders(hard)
+    others = without_adders(hard, adders) if adders else hard
+    soft = set(np.abs(bounds.soft.literals).tolist())
+    networks = find_networks(adders, others, soft)
+    columns = soft.union(*(row.factors for row in networks.rows))
+    # HiGHS refuses a row that names a column twice.
+    direct = [row for row in others if len(columns.intersection(map(abs, row))) == len(row)]
+    if len(direct) <= len(columns) + _PATIENCE:
+        search = _Search(bounds, sorted(columns), networks.derived, others)
+        search.run(networks.rows + [Row.counting(row, 1) for row in direct])
+    send(Finished())
+
+
+class _Search:
+    def __init__(
+        self, bounds: Bounds, columns: list[int], derived: set[int], clauses: list[list[int]]
+    ) -> None:
+        self._bounds, self._program = bounds, Program(columns, bounds.soft)
+        self._cutter = Cutter(clauses, columns, bounds.hard.variable_count)
+        self._is_input = np.array([column not in derived for column in columns])
+        self._is_whole = self._is_input.copy()
+        self._oracle: Oracle | None = None
+        self._waiting: list[Row] = []
+        self._patience = self._full_patience = _PATIENCE + len(derived)
+
+    def run(self, rows: list[Row]) -> None:
+        """Search among the columns that are cheapest to move, and then among twice as many."""
+        self._waiting, free = rows, _FIRST_PART
+        while relaxed := self._relax():
+            point, prices = relaxed
+            settled = np.flatnonzero(self._is_input & ~is_fractional(point))
+            fixed = settled[np.argsort(prices[settled], kind="stable")[free:]]
+            self._bounds.take_hint()
+            below = self._bounds.upper - 0.5
+            if self._program.search(self._is_whole, fixed, point, below, self._take):
+                if len(fixed) == 0:
+                    return
+                free *= 2
+
+    def _relax(self) -> tuple[Array, Array] | None:
+        while self._patience > 0:
+            while self._waiting:
+                self._program.add(self._waiting.pop())
+            relaxed = self._program.relax()
+            if relaxed is None or not self._cut_off(relaxed[0]):
+                return relaxed
+        return None
+
+    def _cut_off(self, point: Array) -> bool:
+        surest_first = np.argsort(-np.abs(point - 0.5), kind="stable")
+        cuts = self._cutter.cuts(self._program.literals(point)[surest_first].tolist())
+        broken = (row for row in cuts if self._program.breaks(row, point))
+        self._waiting += islice(broken, _CUTS_A_POINT)
+        self._patience -= sum(row.least < row.most for row in self._waiting)
+        return bool(self._waiting)
+
+    def _take(self, point: Array) -> bool:
+        """Offer the point's assignment, or else see to it that the point does not come again."""
+        if self._cut_off(point):
+            return False
+        self._oracle = self._oracle or Oracle(Glucose42(), self._bounds.hard, self._bounds.soft)
+        inputs = self._program.literals(point)[self._is_input].tolist()
+        if self._oracle.attempt(inputs, _CONFLICTS_TO_COMPLETE):
+            self._bounds.offer(self._oracle.values(), NAME)
+            self._patience = self._full_patience
+            return True
+        if is_fractional(point).any():
+            self._is_whole |= is_fractional(point)
+        else:
+            self._waiting.append(Row.counting((-one for one in self._oracle.core() or inputs), 1))
+        self._patience -= 1
+        return False

@@ -1,0 +1,43 @@
+"""How likely a proof of the optimum is in the time left, judged from how the bound has risen."""
+
+import math
+import time
+from bisect import bisect_right
+from functools import cached_property
+
+from lbmsolve.solve.board import Board
+
+# Cores come ever more slowly. The bound tends to gain about as much whenever their time triples.
+_FACTOR = 3
+
+
+class Outlook:
+    def __init__(self, board: Board) -> None:
+        clauses = board.task.clauses
+        self._board, self._spent = board, 0.0
+        self._times, self._bounds = [0.0], [0]
+        # The seconds that a prover may need to load the clauses and show anything.
+        self._grace = 0.5 + 1.5e-6 * len(clauses.literals)
+
+    @cached_property
+    def _least_core(self) -> int:
+        weights = self._board.task.clauses.weights
+        return int(weights[weights > 0].min())
+
+    def note(self, spent: float) -> None:
+        """The prover has now had this many seconds."""
+        self._spent = spent
+        if self._board.lower_bound > self._bounds[-1]:
+            self._times.append(spent)
+            self._bounds.append(self._board.lower_bound)
+
+    def hope(self, cost: int) -> float:
+        """From 0 to 1, for a proof that no assignment costs less than this."""
+        if self._spent < self._grace / 2:
+            return 1.0
+        bound = self._bounds[-1]
+        earlier = self._bounds[bisect_right(self._times, self._spent / _FACTOR) - 1]
+        gap, left = max(cost - bound, 1), max(self._board.deadline - time.monotonic(), 0)
+        closed = min(bound - earlier + self._least_core, gap) / gap
+        reach = closed * math.log(1 + left / self._spent, _FACTOR)
+        return min(1.0, max(reach**2, (self._grace / self._spent) ** 3))
