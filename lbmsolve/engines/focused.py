@@ -25,7 +25,7 @@ TUNINGS = (
     Tuning(10, hard_step=1.0, soft_step=0.003, soft_growth=1.0, noise=0.5, is_impatient=True),
     Tuning(sample=10, hard_step=0.3, soft_step=0.1, soft_growth=1.0, noise=0.3),
     Tuning(sample=50, hard_step=1.0, soft_step=1.0, soft_growth=1.001, noise=0.3),
-    Tuning(sample=50, hard_step=3.0, soft_step=0.01, soft_growth=1.0, noise=0.02),
+    Tuning(sample=15, hard_step=0.5, soft_step=0.2, soft_growth=1.0, noise=0.03),
     Tuning(10, hard_step=1.0, soft_step=0.3, soft_growth=1.001, noise=0.1, is_impatient=True),
 )
 # Steps without gain before a try is left, for each variable and at most. The confidences that a

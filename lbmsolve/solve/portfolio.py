@@ -65,7 +65,7 @@ def engine_share_now(name: str, planned: float, gains: Iterable[float], board: B
     if board.best is None:
         # Flips find a first assignment sooner, or else the prover does.
         return planned / 4 if name == "repair" else planned
-    latest = board.best.seconds
+    latest = max(board.best.seconds, board.search_seconds() / 2)
     return planned + 0.6 * sum(min(1.0, seconds / (latest or 1)) ** 3 for seconds in gains)
 
 
@@ -96,6 +96,8 @@ def _engine_shares(clauses: Clauses) -> Shares:
             return {"survey": 1.0}
         worth_trying = len(clauses.literals) >= _LITERALS_FOR_SURVEYS
         return {"focused": 0.65, "survey": 0.35} if worth_trying else {"focused": 1.0}
+    if clauses.hard.mean() > 0.5:
+        return {"focused": 0.4, "repair": 0.6}
     if clauses.hard.any():
         return {"focused": 0.4, "repair": 0.55, "gibbs": 0.05}
     if _is_glassy(clauses):

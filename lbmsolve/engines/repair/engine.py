@@ -1,8 +1,8 @@
 """The `repair` engine: short runs of the chain, mostly in the styles that have lately gained.
 
-Each run starts from the anchor, the best assignment of the present descent. A descent that has
-stalled is left for another, which starts from the best assignment known after a shake, or after a
-run that cares only for the heaviest wishes. The first descent opens with such a run too.
+Each run starts at or near the anchor, the best assignment of the present descent. A descent that
+has stalled is left for another, which starts from the best assignment known after a shake, or after
+a run that cares only for the heaviest wishes. The first descent opens with such a run too.
 """
 
 import numpy as np
@@ -11,6 +11,7 @@ from lbmsolve.engines.protocol import Progress, Search
 from lbmsolve.engines.repair.chain import Wishes, move_to, new_chain
 from lbmsolve.engines.repair.metropolis import Style, run_chain
 from lbmsolve.engines.repair.move import Manner, attempt
+from lbmsolve.engines.repair.part import Parts
 from lbmsolve.engines.repair.trail import new_trail
 from lbmsolve.engines.weights import NO_COST_YET
 from lbmsolve.rbm.machine import Machine
@@ -42,6 +43,7 @@ STYLES = (
     ),
     Style(_TIGHT._replace(protected_share=0.8, is_hopeful=False), temperature=0.1),
     Style(_LOCAL._replace(is_patient=True, retries=2), temperature=0.05, variable_flips=0.5),
+    Style(_STRATIFIED, temperature=0.15, wish_flips=0.15, is_confined=True),
 )
 _SHAKE = Style(Manner(is_thorough=True, is_hopeful=False), temperature=3.0, wish_flips=0.5)
 # With steep stakes, this wins the heaviest wishes at any price in lighter ones.
@@ -49,9 +51,11 @@ _HEAVY_FIRST = Style(_STRATIFIED._replace(conflicts=400, protected_share=1.0), r
 # In steps, each of which propagates one literal.
 _RUN, _PATIENCE = 400_000, 20_000_000
 _MEMORY = 0.95
-# The first style serves the most kinds of problem, and its gains come dearer and last longer. So
-# some descents credit it with this many times as much beforehand, and for each gain.
-_FIRST_HOPE, _FIRST_WORTH = 10, 2.5
+# The stratified styles, first and last, serve the most kinds of problem, and their gains come
+# dearer and last longer. So some descents credit them with more beforehand, and for each gain.
+_STRATIFIED_HOPE, _STRATIFIED_WORTH = 10, (2.5, 5)
+# The next run goes on from one that ended this many typical stakes above the anchor, at most.
+_SLACK = 8
 
 
 class Repair:
@@ -68,11 +72,12 @@ class _Schedule:
     Shares follow the gains a step. Each gain makes the earlier record count for less.
     """
 
-    def __init__(self, favours_first: bool) -> None:
-        self._first_worth = _FIRST_WORTH if favours_first else 1
+    def __init__(self, favours_stratified: bool) -> None:
         self._due, self._gains, self._steps = np.zeros((3, len(STYLES)))
-        self._hopes = np.full(len(STYLES), 0.1)
-        self._hopes[0] *= _FIRST_HOPE if favours_first else 1
+        self._hopes, self._worth = np.full(len(STYLES), 0.1), np.ones(len(STYLES))
+        if favours_stratified:
+            self._hopes[[0, -1]] *= _STRATIFIED_HOPE
+            self._worth[[0, -1]] = _STRATIFIED_WORTH
         self._chosen, self._usual_gain = 0, 0.0
 
     def choose(self) -> Style:
@@ -84,8 +89,7 @@ class _Schedule:
             self._usual_gain = 0.85 * (self._usual_gain or gain) + 0.15 * gain
             self._gains *= _MEMORY
             self._steps *= _MEMORY
-        worth = self._first_worth if self._chosen == 0 else 1
-        self._gains[self._chosen] += worth * gain / (self._usual_gain or 1)
+        self._gains[self._chosen] += self._worth[self._chosen] * gain / (self._usual_gain or 1)
         self._steps[self._chosen] += steps
         rates = (self._gains + self._hopes) / (self._steps + _RUN)
         self._due[self._chosen] += steps / (0.02 + (rates[self._chosen] / rates.max()) ** 3)
@@ -96,7 +100,8 @@ class _Descents:
         self._wishes, self._tables, self._rng = wishes, wishes.tables, rng
         self._trail = new_trail(wishes.hard)
         self._chain = new_chain(wishes.hard.variable_count, rng)
-        self._schedule = _Schedule(favours_first=True)
+        self._parts = Parts(self._trail, self._chain, self._tables, rng)
+        self._schedule = _Schedule(favours_stratified=True)
         self._style: Style | None = None
         self._best: Array | None = None
         self._best_cost = self._anchor_cost = NO_COST_YET
@@ -121,6 +126,7 @@ class _Descents:
 
     def _anchor_at(self, held: Array) -> None:
         move_to(self._chain, self._tables, held)
+        self._parts.leave()
         self._anchor_cost, self._gained_at = self._chain.totals["cost"][0], self._steps
 
     def advance(self, steps: int, steps_left: float) -> Progress:
@@ -155,7 +161,10 @@ class _Descents:
         tables = self._wishes.steep_tables if style is _HEAVY_FIRST else self._tables
         if style is not _SHAKE:
             style = style._replace(temperature=style.temperature * 2 * left / self._run_length)
-        run_chain(self._trail, self._chain, tables, style, min(steps, left))
+        if style.is_confined:
+            self._parts.run(style, min(steps, left))
+        else:
+            run_chain(self._trail, self._chain, tables, style, min(steps, left))
         if self._steps >= self._run_began + self._run_length:
             self._end_run()
 
@@ -164,10 +173,11 @@ class _Descents:
         steps = _RUN + stalled // 20
         if stalled > 10 * _RUN and style is not STYLES[0] and self._rng.random() < 0.5:
             style, steps = style._replace(temperature=self._rng.uniform(0.1, 0.6)), 3 * steps
-        self._begin(style, steps)
+        self._begin(style, 6 * steps if style.is_confined else steps)
 
     def _begin(self, style: Style, steps: int) -> None:
         self._style, self._run_began, self._run_length = style, self._steps, steps
+        self._parts.leave()
 
     def _end_run(self) -> None:
         chain, totals = self._chain, self._chain.totals[0]
@@ -178,7 +188,7 @@ class _Descents:
             return
         gain = int(self._anchor_cost) - int(totals["best_cost"])
         self._schedule.record(self._steps - self._run_began, gain)
-        if totals["cost"] > totals["best_cost"]:
+        if totals["cost"] - totals["best_cost"] > self._slack():
             move_to(chain, self._tables, chain.best)
         if gain:
             self._anchor_cost, self._gained_at = totals["best_cost"], self._steps
@@ -189,9 +199,13 @@ class _Descents:
         elif self._steps - self._gained_at > patience:
             self._leave_descent()
 
+    def _slack(self) -> float:
+        stakes = self._tables.stakes[self._chain.violated[: self._chain.totals["violated"][0]]]
+        return _SLACK * self._rng.random() * float(np.median(stakes)) if len(stakes) else 0.0
+
     def _leave_descent(self) -> None:
         assert self._best is not None
-        self._schedule = _Schedule(favours_first=self._rng.random() < 0.4)
+        self._schedule = _Schedule(favours_stratified=self._rng.random() < 0.4)
         if self._anchor_cost > self._best_cost:
             self._anchor_at(self._best)
         if self._wishes.is_weighted and self._rng.random() < 0.5:

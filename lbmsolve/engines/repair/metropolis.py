@@ -25,6 +25,8 @@ class Style(NamedTuple):
     overdraft: float = 0.0
     follow_ups: int = 0
     follow_up_manner: Manner = Manner()
+    # Keep to one neighbourhood at a time.
+    is_confined: bool = False
 
 
 @inlined

@@ -23,8 +23,10 @@ from lbmsolve.support.arrays import Array
 NAME = "HiGHS"
 _CUTS_A_POINT, _CONFLICTS_TO_COMPLETE = 100, 10_000
 # After this many inequalities with no assignment, the problem is taken not to be a linear one.
-# Adders are a sign that it is, and earn more.
-_PATIENCE = 300
+# Adders and exactly-one constraints are signs that it is, and earn more.
+_PATIENCE = 20
+# Many more short clauses than columns suit the engines better.
+_CLAUSES_A_COLUMN = 2
 _FIRST_PART = 50
 
 
@@ -39,7 +41,7 @@ def search_linear(clauses: Clauses, hints: Hints, send: Send) -> None:
     columns = soft.union(*(row.factors for row in networks.rows))
     # HiGHS refuses a row that names a column twice.
     direct = [row for row in others if len(columns.intersection(map(abs, row))) == len(row)]
-    if len(direct) <= len(columns) + _PATIENCE:
+    if len(direct) <= _CLAUSES_A_COLUMN * len(columns) + _PATIENCE:
         search = _Search(bounds, sorted(columns), networks.derived, others)
         search.run(networks.rows + [Row.counting(row, 1) for row in direct])
     send(Finished())
@@ -55,7 +57,7 @@ class _Search:
         self._is_whole = self._is_input.copy()
         self._oracle: Oracle | None = None
         self._waiting: list[Row] = []
-        self._patience = self._full_patience = _PATIENCE + len(derived)
+        self._patience = self._first_patience = _PATIENCE + len(derived)
 
     def run(self, rows: list[Row]) -> None:
         """Search among the columns that are cheapest to move, and then among twice as many."""
@@ -83,9 +85,12 @@ class _Search:
     def _cut_off(self, point: Array) -> bool:
         surest_first = np.argsort(-np.abs(point - 0.5), kind="stable")
         cuts = self._cutter.cuts(self._program.literals(point)[surest_first].tolist())
-        broken = (row for row in cuts if self._program.breaks(row, point))
-        self._waiting += islice(broken, _CUTS_A_POINT)
-        self._patience -= sum(row.least < row.most for row in self._waiting)
+        for row in islice(cuts, _CUTS_A_POINT):
+            if self._program.breaks(row, point):
+                self._waiting.append(row)
+                self._patience += 1 if row.least == row.most and len(row.factors) > 2 else -1
+            if self._patience <= 0:
+                break
         return bool(self._waiting)
 
     def _take(self, point: Array) -> bool:
@@ -96,7 +101,7 @@ class _Search:
         inputs = self._program.literals(point)[self._is_input].tolist()
         if self._oracle.attempt(inputs, _CONFLICTS_TO_COMPLETE):
             self._bounds.offer(self._oracle.values(), NAME)
-            self._patience = self._full_patience
+            self._patience = max(self._patience, self._first_patience)
             return True
         if is_fractional(point).any():
             self._is_whole |= is_fractional(point)
