@@ -3,7 +3,6 @@
 import math
 import time
 from bisect import bisect_right
-from functools import cached_property
 
 from lbmsolve.solve.board import Board
 
@@ -16,20 +15,17 @@ class Outlook:
         clauses = board.task.clauses
         self._board, self._spent = board, 0.0
         self._times, self._bounds = [0.0], [0]
+        self._least_rise = 0
         # The seconds that a prover may need to load the clauses and show anything.
         self._grace = 0.5 + 1.5e-6 * len(clauses.literals)
-
-    @cached_property
-    def _least_core(self) -> int:
-        weights = self._board.task.clauses.weights
-        return int(weights[weights > 0].min())
 
     def note(self, spent: float) -> None:
         """The prover has now had this many seconds."""
         self._spent = spent
-        if self._board.lower_bound > self._bounds[-1]:
+        if (rise := self._board.lower_bound - self._bounds[-1]) > 0:
             self._times.append(spent)
-            self._bounds.append(self._board.lower_bound)
+            self._bounds.append(self._bounds[-1] + rise)
+            self._least_rise = min(self._least_rise or rise, rise)
 
     def hope(self, cost: int) -> float:
         """From 0 to 1, for a proof that no assignment costs less than this."""
@@ -38,6 +34,7 @@ class Outlook:
         bound = self._bounds[-1]
         earlier = self._bounds[bisect_right(self._times, self._spent / _FACTOR) - 1]
         gap, left = max(cost - bound, 1), max(self._board.deadline - time.monotonic(), 0)
-        closed = min(bound - earlier + self._least_core, gap) / gap
+        # However long the bound has stood, one more core may come.
+        closed = min(bound - earlier + (self._least_rise or 1), gap) / gap
         reach = closed * math.log(1 + left / self._spent, _FACTOR)
         return min(1.0, max(reach**2, (self._grace / self._spent) ** 3))
