@@ -1,6 +1,7 @@
 """Elimination, `repair` and the restarted prover, on problems with helper variables."""
 
 import random
+import time
 
 import numpy as np
 import pytest
@@ -11,12 +12,14 @@ from pysat.solvers import Glucose42
 
 from lbmsolve import Machine, Status, maxsat
 from lbmsolve.engines.repair import engine as repair
+from lbmsolve.engines.repair.part import _nearest
 from lbmsolve.generate.random_sat import random_ksat
 from lbmsolve.logic.problem import Cnf
 from lbmsolve.logic.reduce import reduce
 from lbmsolve.logic.simplify import simplify
 from lbmsolve.solve import workers
 from lbmsolve.solve.board import Board
+from lbmsolve.solve.outlook import Outlook
 from lbmsolve.solve.task import Task
 from lbmsolve.solve.turns import EngineTurn, News
 from lbmsolve.solve.workshop import Workshop
@@ -68,6 +71,13 @@ def board_for(clauses, weights):
     return Board(Task.of(problem, ()), -1, np.inf)
 
 
+def feasible_search(clauses):
+    search = repair.Repair(Machine(clauses)).start(np.random.default_rng(0))
+    while search.advance(1000, np.inf).improved is None:
+        pass
+    return search
+
+
 def test_elimination_keeps_every_cost_and_restores_every_model():
     rng, gone = random.Random(1), 0
     for trial in range(400):
@@ -97,15 +107,62 @@ def test_elimination_keeps_every_cost_and_restores_every_model():
 def test_every_style_of_repair_keeps_the_hard_clauses_and_counts_its_cost(monkeypatch, style):
     monkeypatch.setattr(repair, "STYLES", (style._replace(temperature=0.5),))
     clauses = simplify(naive.as_clauses(*roster(random.Random(2), 8, 10))).clauses
-    search = repair.Repair(Machine(clauses)).start(np.random.default_rng(0))
-    while search.advance(1000, np.inf).improved is None:
-        pass
+    search = feasible_search(clauses)
     seen = set()
     for _ in range(200):
         search.advance(20_000, np.inf)
         seen.add(cost := clauses.cost(search._wishes.values(search._chain.held)))
         assert cost == search._chain.totals["cost"][0]
     assert len(seen) > 3
+
+
+def test_a_part_grows_outward_from_its_centre():
+    search = feasible_search(simplify(naive.as_clauses(*roster(random.Random(2), 8, 10))).clauses)
+    rows = [{abs(literal) - 1 for literal in row} for row in search._wishes.hard.rows()]
+    within = {5}
+    for _ in range(4):
+        further = within.union(*(row for row in rows if row & within))
+        near = _nearest(search._trail, search._tables, 5, len(within) + 1)
+        assert within < set(np.flatnonzero(near).tolist()) <= further
+        within = further
+
+
+def test_a_part_holds_the_rest_still_and_teaches_the_whole_nothing():
+    search = feasible_search(simplify(naive.as_clauses(*roster(random.Random(2), 12, 14))).clauses)
+    parts, held, moved = search._parts, search._chain.held, 0
+    learned = search._trail.store.copy(), search._trail.truth.copy()
+    for _ in range(30):
+        before = held.copy()
+        parts.leave()
+        parts.run(repair.STYLES[-1]._replace(temperature=1.0), 20_000)
+        is_still = parts._trail.truth != 0
+        assert is_still.any()
+        assert (held[is_still] == before[is_still]).all()
+        assert search._wishes.hard.cost(held[::2].astype(bool)) == 0
+        moved += (held != before).any()
+    assert moved > 10
+    assert (search._trail.store == learned[0]).all()
+    assert (search._trail.truth == learned[1]).all()
+
+
+@pytest.mark.parametrize(
+    ("bounds", "seconds_left", "is_hopeful"),
+    [
+        ([400, 600, 800, 900], 10, True),
+        ([400, 401, 402, 403], 10, False),
+        ([400, 500, 550, 600], 2, False),
+        ([400, 500, 550, 600], 10_000, True),
+        ([990, 995, 995, 995, 995, 995, 995, 995], 30, True),
+    ],
+)
+def test_hope_of_a_proof_follows_the_bound_and_the_time_left(bounds, seconds_left, is_hopeful):
+    board = board_for([[1, 2], [-1]], [None, 1000])
+    board.deadline = time.monotonic() + seconds_left
+    outlook = Outlook(board)
+    for spent, bound in enumerate(bounds, 1):
+        board.prove_bound(bound)
+        outlook.note(spent)
+    assert outlook.hope(1000) == 1 if is_hopeful else outlook.hope(1000) < 0.1
 
 
 def test_repair_stays_right_after_forgetting_clauses():
@@ -135,9 +192,9 @@ def test_engines_reach_rc2s_optimum(engine):
 def test_the_prover_proves_rc2s_optimum_on_the_reduced_clauses(monkeypatch, threads):
     share_core = workers.Workers._share_core
 
-    def after_simplifying(self, core, shares):
+    def after_simplifying(self, core, *rest):
         self._workshop.start("focused", core)
-        share_core(self, core, shares)
+        share_core(self, core, *rest)
 
     monkeypatch.setattr(workers.Workers, "_share_core", after_simplifying)
     rng = random.Random(6)

@@ -4,6 +4,7 @@ import numpy as np
 
 from lbmsolve.engines.protocol import ENGINES, load_engine
 from lbmsolve.engines.recombine import adopt_gains
+from lbmsolve.engines.repair.engine import STYLES, Repair
 from lbmsolve.logic.clauses import Clauses
 from lbmsolve.logic.eliminate import eliminate
 from lbmsolve.logic.indexed import index_clauses
@@ -26,3 +27,7 @@ def warm() -> None:
             search = load_engine(name)(Machine(clauses)).start(np.random.default_rng(0))
             for _ in range(2):  # `repair` spends the first on finding a feasible assignment.
                 search.advance(8, 8)
+    # `repair` tries its styles in turn, and the last has kernels of its own.
+    search = Repair(Machine(hard + hard.weighted([1] * len(rows)))).start(np.random.default_rng(0))
+    for _ in range(2 * len(STYLES)):
+        search.advance(10**6, np.inf)

@@ -30,6 +30,14 @@ class Adder(NamedTuple):
         return [*((literal, 1) for literal in self.inputs), (self.total, -1), (self.carry, -2)]
 
 
+class _Match(NamedTuple):
+    """The least is the likeliest. Copies of an adder are told apart by their outputs' numbers."""
+
+    is_one_sided: bool
+    distance: int
+    adder: Adder
+
+
 def find_adders(rows: list[list[int]]) -> list[Adder]:
     """Each is an exclusive or, and a majority or an AND of the same inputs."""
     parities = Counter(
@@ -37,24 +45,44 @@ def find_adders(rows: list[list[int]]) -> list[Adder]:
         for row in rows
         if 3 <= len(row) <= 4
     )
-    xors = [key for key, count in parities.items() if count >= 2 ** (len(key) - 3)]
-    named = {variable for *variables, _ in xors for variable in variables}
+    xors = [
+        (variables, negations)
+        for (*variables, negations), count in parities.items()
+        if count >= 2 ** (len(variables) - 2) and len(set(variables)) == len(variables)
+    ]
+    named = {variable for variables, _ in xors for variable in variables}
     completions: _Completions = defaultdict(set)
     for row in rows:
         if 2 <= len(row) <= 3 and not named.isdisjoint(map(abs, row)):
             ordered = sorted(row, key=abs)
             for index, literal in enumerate(ordered):
                 completions[(*ordered[:index], *ordered[index + 1 :])].add(literal)
-    adders: dict[int, Adder] = {}
-    # Full adders first: half of one's clauses could pass for a half adder's.
-    for *variables, negations in sorted(xors, key=len, reverse=True):
-        for total in variables:
-            others = [variable for variable in variables if variable != total]
-            for inputs, carry in _carries(others, completions):
+    by_carry: dict[int, Adder] = {}
+    # Full adders first: some of one's clauses could pass for a half adder's.
+    for variables, negations in sorted(xors, key=lambda xor: -len(xor[0])):
+        matches = _matches(variables, negations, completions)
+        if free := [match for match in matches if abs(match.adder.carry) not in by_carry]:
+            adder = min(free).adder
+            by_carry[abs(adder.carry)] = adder
+    return _fed_by_full_adders(list(by_carry.values()))
+
+
+def _matches(variables: list[int], negations: int, completions: _Completions) -> Iterator[_Match]:
+    """The adders that an exclusive or may be part of. Its clauses negate this many, modulo 2."""
+
+    def common(parts: Iterable[tuple[int, ...]]) -> set[int]:
+        return set.intersection(*(completions.get(part, set()) for part in parts))
+
+    for total in variables:
+        for inputs in product(*((one, -one) for one in variables if one != total)):
+            # Any two inputs imply the carry, and it allows no more than one false input in three.
+            implied = common(combinations([-literal for literal in inputs], 2))
+            implying = {-literal for literal in common(combinations(inputs, len(inputs) - 1))}
+            for carry in implied | implying:
                 if abs(carry) not in variables:
                     is_odd = (negations + sum(literal < 0 for literal in inputs)) % 2
-                    adders.setdefault(abs(carry), Adder(inputs, total if is_odd else -total, carry))
-    return _fed_by_full_adders(list(adders.values()))
+                    adder = Adder(inputs, total if is_odd else -total, carry)
+                    yield _Match(carry not in implied & implying, abs(abs(carry) - total), adder)
 
 
 def _fed_by_full_adders(adders: list[Adder]) -> list[Adder]:
@@ -67,18 +95,6 @@ def _fed_by_full_adders(adders: list[Adder]) -> list[Adder]:
     for adder in kept:
         kept += halves.pop(abs(adder.total), []) + halves.pop(abs(adder.carry), [])
     return list(dict.fromkeys(kept))
-
-
-def _carries(
-    variables: list[int], completions: _Completions
-) -> Iterator[tuple[tuple[int, ...], int]]:
-    nothing: set[int] = set()
-    for inputs in product(*((variable, -variable) for variable in variables)):
-        # A carry implies one of any two of three inputs, or each of two.
-        parts = [completions.get(part, nothing) for part in combinations(inputs, len(inputs) - 1)]
-        yield from ((inputs, -literal) for literal in set.intersection(*parts))
-        if len(inputs) == 2:
-            yield from ((inputs, carry) for carry in completions.get((-inputs[0], -inputs[1]), ()))
 
 
 def without_adders(rows: list[list[int]], adders: Iterable[Adder]) -> list[list[int]]:
