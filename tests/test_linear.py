@@ -1,10 +1,10 @@
 """The search by linear programming, on linear constraints that the tests encode themselves."""
 
 import random
+import sys
 from collections import defaultdict
 from itertools import combinations, product
 
-import numpy as np
 import psutil
 import pytest
 from pysat.card import CardEnc
@@ -16,7 +16,7 @@ from lbmsolve.provers.linear.adders import find_adders, without_adders
 from lbmsolve.provers.linear.cuts import Cutter
 from lbmsolve.provers.linear.networks import find_networks
 from lbmsolve.provers.linear.search import search_linear
-from lbmsolve.provers.messages import Finished, Model
+from lbmsolve.provers.messages import Exhausted, Model
 from lbmsolve.solve import workers
 from tests import naive
 
@@ -98,7 +98,7 @@ def linear_problem(rng, count):
 def costs_found(clauses, weights):
     problem, messages = naive.as_clauses(clauses, weights), []
     search_linear(problem, Hints(problem.variable_count), messages.append)
-    assert isinstance(messages.pop(), Finished)
+    assert isinstance(messages.pop(), Exhausted)
     assert all(isinstance(message, Model) for message in messages)
     return [naive.cost(clauses, weights, message.values) for message in messages]
 
@@ -178,10 +178,34 @@ def knapsack(rng, count):
 def test_a_run_credits_highs_claims_no_proof_and_leaves_no_process(monkeypatch, threads):
     clauses, weights = knapsack(random.Random(6), 40)
     best, children = min(costs_found(clauses, weights)), psutil.Process().children()
-    monkeypatch.setattr(workers, "linear_delay", lambda _: -np.inf)
+    monkeypatch.setattr(workers, "linear_delay", lambda _: 0)
     monkeypatch.setattr(workers.EngineTurn, "take", lambda *_: False)
     result = maxsat(clauses, weights=weights, threads=threads, target=best, time_limit=60)
     assert result.cost == naive.cost(clauses, weights, result.values) == best
     assert (result.found_by, result.stopped, result.notes) == ("HiGHS", "target reached", ())
     assert result.lower_bound < best
     assert psutil.Process().children() == children
+
+
+def test_a_row_may_hold_a_literal_and_its_negation():
+    hard = [[-2, -2, -4], [2, 2, -4], [2, -2, 4], [3, 4], [-3, -4]]
+    clauses, weights = [*hard, [-3], [2]], [None] * 5 + [2, 99]
+    assert min(costs_found(clauses, weights)) == naive.optimum(4, clauses, weights)
+
+
+def test_a_long_exactly_one_constraint_takes_few_probes(monkeypatch):
+    columns, probed, probe = list(range(1, 2001)), [], Cutter._excluded_by
+    encoding = CardEnc.equals(columns, 1, encoding=1)
+    monkeypatch.setattr(Cutter, "_excluded_by", lambda *two: probed.append(two) or probe(*two))
+    row = next(Cutter(encoding.clauses, columns, encoding.nv).cuts(columns))
+    assert (set(row.factors), row.least, row.most) == (set(columns), 1, 1)
+    assert len(probed) < 20
+
+
+def test_the_answer_survives_a_linear_search_that_cannot_start(monkeypatch):
+    clauses, weights = knapsack(random.Random(6), 40)
+    monkeypatch.setattr(workers, "linear_delay", lambda _: 0)
+    monkeypatch.setitem(sys.modules, "lbmsolve.provers.linear.search", None)
+    result = maxsat(clauses, weights=weights, time_limit=2)
+    assert result.cost == naive.cost(clauses, weights, result.values)
+    assert result.notes[0].startswith("the linear search stopped")

@@ -7,6 +7,8 @@ import numpy as np
 
 from lbmsolve.support.arrays import Array, Bools
 
+HIGHS = "HiGHS"
+
 
 class Model(NamedTuple):
     """An assignment that satisfies the hard clauses."""
@@ -34,7 +36,7 @@ class Refuted(NamedTuple):
     by: str
 
 
-class Finished(NamedTuple):
+class Exhausted(NamedTuple):
     """The job has done what it could, and proven nothing."""
 
 
@@ -44,7 +46,7 @@ class Failed(NamedTuple):
     reason: str
 
 
-Message = Model | LowerBound | ProofSteps | Refuted | Finished | Failed
+Message = Model | LowerBound | ProofSteps | Refuted | Exhausted | Failed
 Send = Callable[[Message], None]
 
 

@@ -82,9 +82,9 @@ def linear_delay(clauses: Clauses) -> float:
 
 
 def linear_share_now(spent_in_vain: float, board: Board) -> float:
-    if board.best is None:
-        return 0.6
-    return 0.5 / (1 + (spent_in_vain / (0.5 + 0.1 * board.search_seconds())) ** 3)
+    """Over half at first. It fades without gains, and later if nobody has an assignment."""
+    patience = (0.5 if board.best else 4) + 0.1 * board.search_seconds()
+    return 0.6 / (1 + (spent_in_vain / patience) ** 3)
 
 
 def _engine_shares(clauses: Clauses) -> Shares:

@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING
 
 from lbmsolve.logic.clauses import Clauses
 from lbmsolve.provers.bounds import Hints
-from lbmsolve.provers.messages import Failed, Finished, LowerBound, Model, ProofSteps, Refuted, Send
+from lbmsolve.provers.messages import (
+    HIGHS,
+    Exhausted,
+    Failed,
+    LowerBound,
+    Model,
+    ProofSteps,
+    Refuted,
+    Send,
+)
 from lbmsolve.provers.process import ProverProcess
 from lbmsolve.solve.board import Board
 from lbmsolve.solve.proof import save_proof
@@ -21,8 +30,13 @@ if TYPE_CHECKING:
     from lbmsolve.logic.reduce import Smaller
 
 PROVER_TURN = 0.05
+_PROVER, _LINEAR = "the prover", "the linear search"
 # A prover starts again on simplified clauses if no more than this share of the variables is left.
 _WORTH_STARTING_AGAIN = 0.9
+
+
+def _stopped(name: str, reason: object) -> str:
+    return f"{name} stopped ({reason}); the search goes on"
 
 
 class ProverTurn:
@@ -34,8 +48,9 @@ class ProverTurn:
         board: Board,
         proof: FilePath | None = None,
         simplified: "Smaller | None" = None,
+        name: str = _PROVER,
     ) -> None:
-        self._process = ProverProcess(job)
+        self._process, self._name = ProverProcess(job), name
         self._board, self._proof, self._simplified = board, proof, simplified
         self._was_paused = False
         self.spent = 0.0
@@ -57,10 +72,10 @@ class ProverTurn:
                     board.prove_bound(cost + (simplified.unavoidable_cost if simplified else 0))
                 case Refuted(by):
                     board.refute(by, seconds)
-                case Finished():
+                case Exhausted():
                     return False
                 case Failed(reason) if not board.closing.is_set():
-                    board.events.put(f"the prover stopped ({reason}); the search goes on")
+                    board.events.put(_stopped(self._name, reason))
                     return False
         if share < 1:
             self._process.pause()
@@ -80,12 +95,13 @@ class _HintedTurn:
         job: Callable[[Clauses, Hints, Send], None],
         board: Board,
         simplified: "Smaller | None" = None,
+        name: str = _PROVER,
     ) -> None:
         clauses = simplified.clauses if simplified else board.task.clauses
         self._simplified, self._news = simplified, News(board)
         self._hints = Hints(clauses.variable_count)
         self._pass_on_news()
-        self._turn = ProverTurn(partial(job, clauses, self._hints), board, simplified=simplified)
+        self._turn = ProverTurn(partial(job, clauses, self._hints), board, None, simplified, name)
 
     def _pass_on_news(self) -> None:
         if (values := self._news.fresh()) is not None:
@@ -147,19 +163,27 @@ class LinearTurn:
         self._is_closed = False
         self.spent = self.spent_in_vain = 0.0
 
-    def take(self, share: float) -> bool:
-        with LOADING:
-            from lbmsolve.provers.linear.search import NAME, search_linear
+    def _start(self) -> None:
+        try:
+            with LOADING:
+                from lbmsolve.provers.linear.search import search_linear
 
+            with self._lock:
+                if not self._is_closed:
+                    self._search = _HintedTurn(search_linear, self._board, name=_LINEAR)
+        except (ImportError, OSError) as error:  # By now there may be an answer to lose.
+            self._board.events.put(_stopped(_LINEAR, error))
+
+    def take(self, share: float) -> bool:
+        if self._search is None:
+            self._start()
+        if self._search is None:
+            return False
         began, before = time.monotonic(), self._board.best
-        with self._lock:
-            if self._is_closed:
-                return False
-            self._search = self._search or _HintedTurn(search_linear, self._board)
         if not (going_on := self._search.take(share)):
             self.close()
         seconds, best = time.monotonic() - began, self._board.best
-        has_gained = best is not None and best is not before and best.methods == (NAME,)
+        has_gained = best is not None and best is not before and best.methods == (HIGHS,)
         self.spent += seconds
         self.spent_in_vain = 0.0 if has_gained else self.spent_in_vain + seconds
         return going_on

@@ -102,7 +102,7 @@ class Workers:
         for engine in list(engines)[1:]:
             due[engine] += _BUILDING_A_LITERAL * len(board.task.clauses.literals) / engines[engine]
         if linear:
-            due[linear] = due[next(iter(engines))] + linear_delay(board.task.clauses)
+            due[linear] = linear_delay(board.task.clauses)
         if self._provers and not prover:
             # A prover needs no compiled code, so it gets a head start in which easy problems end.
             board.closing.wait(PROVER_TURN)

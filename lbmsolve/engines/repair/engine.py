@@ -51,9 +51,9 @@ _HEAVY_FIRST = Style(_STRATIFIED._replace(conflicts=400, protected_share=1.0), r
 # In steps, each of which propagates one literal.
 _RUN, _PATIENCE = 400_000, 20_000_000
 _MEMORY = 0.95
-# The stratified styles, first and last, serve the most kinds of problem, and their gains come
-# dearer and last longer. So some descents credit them with more beforehand, and for each gain.
-_STRATIFIED_HOPE, _STRATIFIED_WORTH = 10, (2.5, 5)
+# The stratified styles serve the most kinds of problem, and their gains come dearer and last
+# longer. So some descents credit them with this many times as much beforehand, and for each gain.
+_STRATIFIED_HOPE, _STRATIFIED_WORTH, _CONFINED_WORTH = 10, 2.5, 5
 # The next run goes on from one that ended this many typical stakes above the anchor, at most.
 _SLACK = 8
 
@@ -75,9 +75,10 @@ class _Schedule:
     def __init__(self, favours_stratified: bool) -> None:
         self._due, self._gains, self._steps = np.zeros((3, len(STYLES)))
         self._hopes, self._worth = np.full(len(STYLES), 0.1), np.ones(len(STYLES))
-        if favours_stratified:
-            self._hopes[[0, -1]] *= _STRATIFIED_HOPE
-            self._worth[[0, -1]] = _STRATIFIED_WORTH
+        for index, style in enumerate(STYLES):
+            if favours_stratified and style.manner is _STRATIFIED:
+                self._hopes[index] *= _STRATIFIED_HOPE
+                self._worth[index] = _CONFINED_WORTH if style.is_confined else _STRATIFIED_WORTH
         self._chosen, self._usual_gain = 0, 0.0
 
     def choose(self) -> Style:
@@ -201,7 +202,8 @@ class _Descents:
 
     def _slack(self) -> float:
         stakes = self._tables.stakes[self._chain.violated[: self._chain.totals["violated"][0]]]
-        return _SLACK * self._rng.random() * float(np.median(stakes)) if len(stakes) else 0.0
+        typical = float(np.sort(stakes)[len(stakes) // 2]) if len(stakes) else 0.0
+        return _SLACK * self._rng.random() * typical
 
     def _leave_descent(self) -> None:
         assert self._best is not None

@@ -16,7 +16,7 @@ from lbmsolve.support.compile import inlined, kernel
 _SHARED = ("implied", "implied_starts")
 _FILLED_TO = {"store": "store_end", "watches": "watches_end"}
 _FIRST_SIZE, _MOST_SHARE = 20_000, 0.85
-_STEPS_AN_OPEN_VARIABLE = 250
+_STEPS_AN_OPEN_VARIABLE, _STEPS_TO_ENTER = 250, 20_000
 
 
 class Parts:
@@ -67,7 +67,7 @@ class Parts:
         )
         self._steps_left = _STEPS_AN_OPEN_VARIABLE * open_count
         self._first_cost = chain.totals["cost"][0]
-        whole.counts["work"] += count + (whole.counts["store_end"] >> 3)
+        whole.counts["work"] += _STEPS_TO_ENTER + count + (whole.counts["store_end"] >> 3)
 
 
 @inlined

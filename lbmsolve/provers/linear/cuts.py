@@ -5,13 +5,13 @@ nothing more, and so a core comes from a single encoded constraint, whatever its
 """
 
 from collections.abc import Iterator
-from functools import cache
 
 from pysat.solvers import Glucose42
 
 from lbmsolve.provers.linear.program import Row
 
 _CONFLICTS = 200
+_MOST_TRIED, _MOST_RIVALS = 8, 200
 
 
 class Cutter:
@@ -25,7 +25,6 @@ class Cutter:
             self._solver.add_clause([self._rail.get(literal, literal) for literal in clause])
         # So that the solver has every variable, though some are in no clause.
         self._solver.add_clause([variable_count + len(columns) + 1])
-        self._excluded_by = cache(self._probe)
 
     def _clause_among(self, false: list[int]) -> list[int] | None:
         """Some of these column literals that cannot all be false, if they are soon found."""
@@ -34,7 +33,7 @@ class Cutter:
             return None
         return [self._literal[-rail] for rail in self._solver.get_core() or []]
 
-    def _probe(self, literal: int) -> frozenset[int]:
+    def _excluded_by(self, literal: int) -> frozenset[int]:
         """The column literals that cannot hold beside this one, as far as propagation shows."""
         _, implied = self._solver.propagate([-self._rail[-literal]])
         return frozenset(-self._literal[rail] for rail in self._literal.keys() & implied)
@@ -61,8 +60,9 @@ class Cutter:
         return clause
 
     def _are_exclusive(self, literals: list[int]) -> bool:
-        members = set(literals)
-        return all(members - self._excluded_by(member) <= {member} for member in literals)
+        """A guess for a long list, since to try them all would take quadratic time."""
+        members, tried = set(literals), literals[:: 1 + len(literals) // _MOST_TRIED]
+        return all(members - self._excluded_by(member) <= {member} for member in tried)
 
     def _at_most_one(self, rivals: list[int], preferred: list[int]) -> Row:
         """Two literals that exclude each other, and others that exclude them all."""
@@ -73,7 +73,7 @@ class Cutter:
         if clause and set(rivals) <= set(clause) and self._are_exclusive(clause):
             return Row.counting(clause, 1, 1)
         for literal in (*preferred, *(-literal for literal in preferred)):
-            if literal in common:
+            if literal in common and len(rivals) < _MOST_RIVALS:
                 rivals.append(literal)
                 common &= self._excluded_by(literal)
         return Row.counting(rivals, 0, 1)

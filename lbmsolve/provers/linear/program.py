@@ -59,7 +59,9 @@ class Program:
     def _by_column(self, row: Row) -> tuple[Array, Array, float]:
         literals = np.fromiter(row.factors, int)
         factors = np.sign(literals) * list(row.factors.values())
-        return self._place[np.abs(literals)], factors, -factors[literals < 0].sum()
+        # HiGHS refuses a row that names a column twice, as with a literal and its negation.
+        places, where = np.unique(self._place[np.abs(literals)], return_inverse=True)
+        return places, np.bincount(where, factors).astype(float), -factors[literals < 0].sum()
 
     def add(self, row: Row) -> None:
         places, factors, offset = self._by_column(row)

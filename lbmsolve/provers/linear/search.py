@@ -16,17 +16,16 @@ from lbmsolve.provers.linear.adders import find_adders, without_adders
 from lbmsolve.provers.linear.cuts import Cutter
 from lbmsolve.provers.linear.networks import find_networks
 from lbmsolve.provers.linear.program import Program, Row, is_fractional
-from lbmsolve.provers.messages import Finished, Send
+from lbmsolve.provers.messages import HIGHS, Exhausted, Send
 from lbmsolve.provers.oracle import Oracle
 from lbmsolve.support.arrays import Array
 
-NAME = "HiGHS"
 _CUTS_A_POINT, _CONFLICTS_TO_COMPLETE = 100, 10_000
 # After this many inequalities with no assignment, the problem is taken not to be a linear one.
 # Adders and exactly-one constraints are signs that it is, and earn more.
 _PATIENCE = 20
-# Many more short clauses than columns suit the engines better.
-_CLAUSES_A_COLUMN = 2
+# If the clauses on the columns alone far outnumber them, the engines do better.
+_CLAUSES_A_COLUMN, _FEW_CLAUSES = 2, 100
 _FIRST_PART = 50
 
 
@@ -39,12 +38,11 @@ def search_linear(clauses: Clauses, hints: Hints, send: Send) -> None:
     soft = set(np.abs(bounds.soft.literals).tolist())
     networks = find_networks(adders, others, soft)
     columns = soft.union(*(row.factors for row in networks.rows))
-    # HiGHS refuses a row that names a column twice.
-    direct = [row for row in others if len(columns.intersection(map(abs, row))) == len(row)]
-    if len(direct) <= _CLAUSES_A_COLUMN * len(columns) + _PATIENCE:
+    direct = [row for row in others if columns.issuperset(map(abs, row))]
+    if len(direct) <= max(_CLAUSES_A_COLUMN * len(columns), _FEW_CLAUSES):
         search = _Search(bounds, sorted(columns), networks.derived, others)
         search.run(networks.rows + [Row.counting(row, 1) for row in direct])
-    send(Finished())
+    send(Exhausted())
 
 
 class _Search:
@@ -100,7 +98,7 @@ class _Search:
         self._oracle = self._oracle or Oracle(Glucose42(), self._bounds.hard, self._bounds.soft)
         inputs = self._program.literals(point)[self._is_input].tolist()
         if self._oracle.attempt(inputs, _CONFLICTS_TO_COMPLETE):
-            self._bounds.offer(self._oracle.values(), NAME)
+            self._bounds.offer(self._oracle.values(), HIGHS)
             self._patience = max(self._patience, self._first_patience)
             return True
         if is_fractional(point).any():
