@@ -18,6 +18,7 @@ from lbmsolve.provers.oracle import Oracle
 NAME = "core-guided search (PySAT)"
 _CONFLICTS_TO_SHRINK = 100
 _LARGEST_TO_SHRINK = 2000
+_FEW_STAKES = 24
 _IMPLICATIONS_TO_PROBE = 3_000_000
 
 
@@ -61,10 +62,10 @@ class CoreSearch:
             self._harden()
 
     def _next_threshold(self, threshold: int) -> int:
-        """Heavy wishes go first: a stratum reaches down to a quarter of the heaviest left."""
-        return (
-            max((stake for stake in self.stakes.values() if stake < threshold), default=0) // 4 + 1
-        )
+        """Heavy wishes go first: one stake at a time if there are few, else down to a quarter."""
+        lighter = {stake for stake in self.stakes.values() if stake < threshold}
+        heaviest = max(lighter, default=1)
+        return heaviest if len(lighter) <= _FEW_STAKES else heaviest // 4 + 1
 
     def _harden(self) -> None:
         for wish, stake in list(self.stakes.items()):

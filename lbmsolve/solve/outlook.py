@@ -37,4 +37,4 @@ class Outlook:
         # However long the bound has stood, one more core may come.
         closed = min(bound - earlier + (self._least_rise or 1), gap) / gap
         reach = closed * math.log(1 + left / self._spent, _FACTOR)
-        return min(1.0, max(reach**2, (self._grace / self._spent) ** 3))
+        return min(1.0, max(reach**1.5, (self._grace / self._spent) ** 3))

@@ -54,10 +54,9 @@ def prover_share_now(planned: float, board: Board, outlook: Outlook) -> float:
     if planned < _PARTIAL:
         is_near = (best.cost - board.lower_bound) * len(clauses) <= _NEAR * clauses.soft_total
         return 0.5 if is_near else planned
-    # The longer the cost has stood, and the nearer the bound, the more a likely proof is worth.
+    # The longer the cost has stood, the more a likely proof is worth.
     idle = 1 - best.seconds / max(seconds, best.seconds, 1e-9)
-    nearness = 0.3 + 0.7 * board.lower_bound / max(best.cost, 1)
-    return min(0.9, planned * (0.15 + outlook.hope(best.cost) * (0.1 + 1.6 * idle * nearness)))
+    return min(0.9, planned * (0.15 + outlook.hope(best.cost) * (0.25 + 1.5 * idle)))
 
 
 def engine_share_now(name: str, planned: float, gains: Iterable[float], board: Board) -> float:
