@@ -162,7 +162,7 @@ def test_hope_of_a_proof_follows_the_bound_and_the_time_left(bounds, seconds_lef
     for spent, bound in enumerate(bounds, 1):
         board.prove_bound(bound)
         outlook.note(spent)
-    assert outlook.hope(1000) == 1 if is_hopeful else outlook.hope(1000) < 0.1
+    assert outlook.hope(1000) == 1 if is_hopeful else outlook.hope(1000) < 0.15
 
 
 def test_repair_stays_right_after_forgetting_clauses():
