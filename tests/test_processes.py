@@ -160,10 +160,11 @@ def test_a_damaged_cache_is_compiled_again(tmp_path):
         assert [index.write_bytes(b"") for index in indexes]
 
 
-def test_a_fork_after_a_short_call_finds_the_modules_whole(endless):
+@pytest.mark.parametrize("seconds", [0.02, 0.05, 0.15])
+def test_a_fork_after_a_short_call_finds_the_modules_whole(endless, seconds):
     script = (
         "import sys, lbmsolve, multiprocessing; "
-        "lbmsolve.maxsat(sys.argv[1], engine='gibbs', time_limit=0.15); "
+        f"lbmsolve.maxsat(sys.argv[1], engine='gibbs', time_limit={seconds}); "
         "pool = multiprocessing.get_context('fork').Pool(1); "
         "print(pool.apply(lbmsolve.maxsat, [[[1], [-1]]], {'engine': 'gibbs', 'steps': 9}).cost)"
     )

@@ -4,8 +4,9 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
+from weakref import WeakSet
 
 from lbmsolve.provers.process import is_forking_a_prover
 from lbmsolve.solve.board import Board
@@ -22,7 +23,6 @@ from lbmsolve.solve.prover_turns import PROVER_TURN, LinearTurn
 from lbmsolve.solve.turns import EngineTurn, Turn
 from lbmsolve.solve.workshop import Workshop
 from lbmsolve.support.cache import has_compiled_code
-from lbmsolve.support.loading import LOADING
 
 _LOCKSTEP_SLICE = 1 << 16
 # A lesser engine waits this long, so that an easy problem never pays for building it.
@@ -33,11 +33,20 @@ _BUILDING_A_LITERAL = 5e-7
 _COMPILE_SECONDS = 4.0
 
 
-def _wait_before_fork(threads: list[threading.Thread]) -> None:
+@cache
+def _awaited_before_fork() -> WeakSet[threading.Thread]:
     """A caller's fork must not copy a half-imported module, or the compiler's lock while held."""
-    if not is_forking_a_prover():
-        for thread in threads:
-            thread.join()
+    threads: WeakSet[threading.Thread] = WeakSet()
+
+    def wait() -> None:
+        if not is_forking_a_prover():
+            for thread in list(threads):
+                thread.join()
+
+    # Later hooks run first, and ours must precede logging's, whose lock numba needs.
+    import_module("logging")
+    os.register_at_fork(before=wait)
+    return threads
 
 
 class Workers:
@@ -68,12 +77,10 @@ class Workers:
             thread.join(max(0.0, timeout()))
 
     def dismiss(self) -> None:
-        """Tell the threads to stop. One that is importing or compiling outlasts the run."""
+        """Tell the threads to stop. One that is, or is about to be, loading outlasts the run."""
         self._board.closing.set()
-        if LOADING.running:
-            # Later hooks run first, and ours must precede logging's, whose lock numba needs.
-            import_module("logging")
-            os.register_at_fork(before=partial(_wait_before_fork, self._threads))
+        if self.busy:
+            _awaited_before_fork().update(self._threads)
 
     def _guarded(self, job: Callable[[], None]) -> None:
         try:
