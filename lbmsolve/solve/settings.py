@@ -1,7 +1,6 @@
 """Each option of a run, with its default and its range."""
 
 import math
-import os
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from lbmsolve.engines.protocol import ENGINES
 from lbmsolve.formats.objects import Weight
 from lbmsolve.logic.given import Given
 from lbmsolve.solve.result import Listener
+from lbmsolve.support.cores import usable_cores
 from lbmsolve.support.errors import UsageError
 from lbmsolve.support.files import FilePath
 from lbmsolve.support.limits import MAX_THREADS
@@ -20,12 +20,6 @@ ENGINE_CHOICES = ("auto", "rbm", *ENGINES)
 DEVICES = ("cpu", "cuda")
 DEFAULT_SEED = 0
 DEFAULT_SECONDS = 10.0
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 @dataclass(frozen=True, kw_only=True)
