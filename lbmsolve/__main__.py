@@ -5,10 +5,12 @@ import os
 import signal
 import sys
 
+from lbmsolve.support.signals import STOP_SIGNALS
+
 
 def main() -> None:
     # A stop signal waits until the command has said what it means; see cli.process.
-    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:  # The caller closed it.
             setattr(sys, name, open(os.open(os.devnull, os.O_RDWR), "r+", closefd=False))  # noqa: SIM115

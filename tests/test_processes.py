@@ -47,7 +47,7 @@ def is_gone(process):
         return True
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_signal_gives_the_best_answer(endless, number, threads):
     run = start("maxsat", endless, "--threads", threads, start_new_session=True)
@@ -58,6 +58,69 @@ def test_a_signal_gives_the_best_answer(endless, number, threads):
     assert (run.returncode, errors) == (10, "")
     assert "c stopped: interrupted\ns SATISFIABLE\nv " in output
     assert all(map(is_gone, children))
+
+
+# A shell in small: it starts a job in a group of its own, and exits when its input ends.
+SHELL = (
+    "import subprocess, sys; job = subprocess.Popen(sys.argv[1:], process_group=0); "
+    "print(job.pid, flush=True); sys.stdin.read()"
+)
+
+
+@pytest.mark.parametrize("prefix", [[], ["nohup"]])
+def test_a_background_run_and_its_paused_prover_outlive_the_shell(endless, prefix):
+    # Loading never ends and the prover stays paused, so that the shell is sure to exit meanwhile.
+    script = (
+        "import threading; from lbmsolve.solve import workers, workshop; "
+        "workshop.Workshop.start = lambda *_: threading.Event().wait(); "
+        "from lbmsolve.__main__ import main; main()"
+    )
+    job = [*prefix, sys.executable, "-c", script, "sat", endless, "--threads", "1"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    shell = subprocess.Popen([sys.executable, "-c", SHELL, *job], start_new_session=True, **pipes)
+    run = psutil.Process(int(shell.stdout.readline()))
+    try:
+        prover = wait_for(run.children)[0]
+        wait_for(lambda: prover.status() == psutil.STATUS_STOPPED)
+        shell.stdin.close()
+        shell.wait()
+        if prefix:
+            os.killpg(run.pid, signal.SIGHUP)
+        time.sleep(0.7)
+        assert not is_gone(run)
+        assert prover.status() == psutil.STATUS_STOPPED
+    finally:
+        run.terminate()
+    assert shell.stdout.read() == "c stopped: interrupted\ns UNKNOWN\n"
+
+
+def test_a_closed_terminal_does_not_cost_the_answer(endless):
+    screen, terminal = pty.openpty()
+    run = start("maxsat", endless, stderr=terminal, env=os.environ | {"TERM": "xterm"})
+    assert run.stdout.readline().startswith("o ")
+    os.read(screen, 1)
+    os.close(screen)
+    os.close(terminal)
+    run.send_signal(signal.SIGHUP)
+    assert "s SATISFIABLE\nv " in run.communicate(timeout=30)[0]
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+@pytest.mark.parametrize("command", ["generate ksat -n 9 -o", "sat - --proof"])
+def test_a_signal_leaves_no_half_written_file(tmp_path, command, number):
+    """The first writes in the main thread, and the second in one that is not waited for."""
+    script = (
+        "import os, time; os.fsync = lambda _: time.sleep(600); "
+        "from lbmsolve.__main__ import main; main()"
+    )
+    arguments = [sys.executable, "-c", script, *command.split(), tmp_path / "out"]
+    run = subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True)
+    run.stdin.write(naive.dimacs(naive.pigeons(4)))
+    run.stdin.close()
+    wait_for(lambda: list(tmp_path.glob(".*.part")))
+    run.send_signal(number)
+    assert run.wait(timeout=30) == (0 if command.startswith("sat") else 128 + number)
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_time_limit_holds_while_input_never_ends():

@@ -18,6 +18,7 @@ import psutil
 from lbmsolve.batch.answering import answer
 from lbmsolve.batch.job import Job, Outcome
 from lbmsolve.batch.worker import OVERRAN, STOP_SIGNAL, Finished, Link
+from lbmsolve.support.signals import STOP_SIGNALS
 
 Value = TypeVar("Value")
 _POLL = 0.025
@@ -40,7 +41,7 @@ class Worker:
         self._connection, theirs = Pipe()
         environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ}
         environment["PYTHONPATH"] = os.pathsep.join(map(str, sys.path))
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, STOP_SIGNAL})
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*STOP_SIGNALS, STOP_SIGNAL})
         try:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _START, str(theirs.fileno()), str(os.getpid())],
@@ -100,16 +101,26 @@ class Worker:
         with suppress(psutil.Error):
             worker = psutil.Process(self._process.pid)
             family = [worker, *_children(worker)]
-            if sum(member.memory_info().rss for member in family) > limit:
-                # Slower to read, but it counts only once the pages that a fork shares.
-                usage = [member.memory_full_info() for member in family]
-                return bool(sum(getattr(each, "pss", each.rss) for each in usage) > limit)
+            return sum(map(_resident, family)) > limit and sum(map(_proportional, family)) > limit
         return False
 
     def close(self) -> None:
         self._process.kill()
         self._process.wait()
         self._connection.close()
+
+
+def _resident(process: psutil.Process) -> int:
+    with suppress(psutil.Error):  # One that has died must not hide the others.
+        return int(process.memory_info().rss)
+    return 0
+
+
+def _proportional(process: psutil.Process) -> int:
+    """Slower to read, but it counts only once the pages that a fork shares. Only Linux has it."""
+    with suppress(psutil.Error, AttributeError):
+        return int(process.memory_full_info().pss)
+    return _resident(process)
 
 
 def _children(worker: psutil.Process) -> list[psutil.Process]:

@@ -38,9 +38,9 @@ def serve(descriptor: int, parent: int) -> None:
 
     die_with(parent)
     connection, stop = Connection(descriptor), threading.Event()
-    # Ctrl-C reaches the whole group. It stays blocked here: the parent decides.
+    # Ctrl-C and SIGHUP reach the whole group. They stay blocked here: the parent decides.
     signal.signal(STOP_SIGNAL, lambda *_: None if stop.is_set() else stop.set())
-    signal.pthread_sigmask(signal.SIG_SETMASK, {signal.SIGINT})
+    signal.pthread_sigmask(signal.SIG_SETMASK, {signal.SIGHUP, signal.SIGINT})
     with suppress(EOFError, OSError):
         while True:
             job = connection.recv()

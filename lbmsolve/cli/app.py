@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from lbmsolve import __version__
-from lbmsolve.cli.process import die_on_signals, failure_code, leave
+from lbmsolve.cli.process import die_on_signals, failure_code, leave, outlive_the_terminal
 from lbmsolve.support.errors import LbmError, UsageError
 
 
@@ -96,6 +96,7 @@ def _fail(message: object, code: int) -> NoReturn:
 
 def run() -> NoReturn:
     code = 0
+    outlive_the_terminal()
     # Names may be any text, and without a buffer a signal can cut a write short.
     sys.stdout = open(  # noqa: SIM115
         sys.stdout.fileno(), "w", encoding="utf-8", errors="replace", closefd=False

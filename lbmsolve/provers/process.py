@@ -14,6 +14,7 @@ from multiprocessing.connection import Connection, Pipe
 from typing import NoReturn
 
 from lbmsolve.provers.messages import Failed, Message, Send
+from lbmsolve.support.signals import STOP_SIGNALS
 
 _PR_SET_PDEATHSIG = 1
 _forking = ContextVar("forking", default=False)
@@ -38,7 +39,7 @@ class ProverProcess:
         self._reaped = False
         parent = os.getpid()
         # Until the child has dropped our handlers, a signal must not run them there.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         try:
             _forking.set(True)
             self.pid = os.fork()
@@ -60,18 +61,24 @@ class ProverProcess:
         return message
 
     def pause(self) -> None:
-        self._signal(signal.SIGSTOP)
+        """It leaves our process group meanwhile, and returns so that Ctrl-Z can reach it.
+
+        When the shell exits, the kernel sends SIGHUP to all of a group that has a stopped member.
+        """
+        self._call(os.setpgid, self.pid)
+        self._call(os.kill, signal.SIGSTOP)
 
     def resume(self) -> None:
-        self._signal(signal.SIGCONT)
+        self._call(os.kill, signal.SIGCONT)
+        self._call(os.setpgid, os.getpgrp())
 
-    def _signal(self, number: int) -> None:
-        with self._lock, suppress(ProcessLookupError):
+    def _call(self, function: Callable[[int, int], None], argument: int) -> None:
+        with self._lock, suppress(ProcessLookupError, PermissionError):
             if not self._reaped:  # Afterwards the number may be another process's.
-                os.kill(self.pid, number)
+                function(self.pid, argument)
 
     def close(self) -> None:
-        self._signal(signal.SIGKILL)
+        self._call(os.kill, signal.SIGKILL)
         with self._lock, suppress(ChildProcessError):
             if not self._reaped:
                 self._reaped = True
@@ -81,7 +88,7 @@ class ProverProcess:
 def _run_child(job: Callable[[Send], None], sender: Connection, parent: int) -> NoReturn:
     try:
         gc.disable()
-        # Ctrl-C reaches the whole group. It stays blocked here: the parent decides.
+        # Ctrl-C and SIGHUP reach the whole group. They stay blocked here: the parent decides.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
         _close_files_except({sender.fileno()})

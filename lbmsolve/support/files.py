@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from lbmsolve.support.errors import InputError, LbmError, UsageError
+from lbmsolve.support.scratch import create_scratch
 
 FilePath = str | os.PathLike[str]
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
@@ -57,7 +58,7 @@ def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
                 yield stream
             return
         try:
-            with scratch.open("xb") as stream:
+            with create_scratch(scratch) as stream:
                 if target.exists():
                     shutil.copymode(target, scratch)
                 yield stream

@@ -266,7 +266,7 @@ def test_a_second_batch_is_refused_and_a_dead_worker_costs_one_file():
     assert is_gone(prover)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_signal_leaves_no_process_and_no_line_for_the_unfinished(number):
     screen, terminal = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}

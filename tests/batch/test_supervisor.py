@@ -2,8 +2,9 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
+import pytest
 
-from lbmsolve.batch.supervisor import _children
+from lbmsolve.batch.supervisor import Worker, WorkerError, _children
 
 
 def test_the_memory_limit_counts_a_child_that_another_thread_started():
@@ -14,3 +15,21 @@ def test_the_memory_limit_counts_a_child_that_another_thread_started():
         finally:
             child.kill()
             child.wait()
+
+
+def test_the_memory_limit_holds_where_only_root_may_read_the_details(monkeypatch):
+    def refuse(process):
+        raise psutil.AccessDenied(process.pid)
+
+    monkeypatch.setattr(psutil.Process, "memory_full_info", refuse)
+    worker = Worker()
+    try:
+        assert worker.run(bool, lambda: False, memory_limit=2**40) is True
+        with pytest.raises(WorkerError, match="past the memory limit"):
+            worker.run(wait_a_minute, lambda: False, memory_limit=2**20)
+    finally:
+        worker.close()
+
+
+def wait_a_minute(link):
+    link.stop.wait(60)
