@@ -3,6 +3,7 @@ import gzip
 import io
 import lzma
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -60,7 +61,10 @@ def test_files_as_people_save_them(saved, text):
     assert (problem.variable_count, list(problem.clauses.rows())) == (3, [[1, -2], [2, 3]])
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
+@pytest.mark.parametrize(
+    "pack",
+    [gzip.compress, bz2.compress, lzma.compress, partial(lzma.compress, format=lzma.FORMAT_ALONE)],
+)
 def test_compression_needs_no_suffix_and_must_be_whole(saved, pack):
     packed = pack(CLEAN.encode())
     assert len(load_problem(saved(packed)).clauses) == 2
@@ -68,7 +72,7 @@ def test_compression_needs_no_suffix_and_must_be_whole(saved, pack):
         load_problem(saved(packed[:-6]))
 
 
-@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zst"])
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zst", "lzma"])
 def test_what_we_compress_we_read(tmp_path, suffix):
     with compressed_write(path := tmp_path / f"a.cnf.{suffix}") as stream:
         stream.write(CLEAN.encode())
@@ -101,7 +105,7 @@ def test_what_we_compress_we_read(tmp_path, suffix):
         ("a.wcnf", "nan 1 0\n", ":1: expected a weight"),
         ("a.wcnf", "1e999999999 1 0\n", ":1: weight .* past the limit"),
         ("a.wcnf", "1e-999999999 1 0\n", ":1: weight .* decimal places"),
-        ("a.wcnf", " \n", ":1: the file is empty"),
+        ("a.txt", " \n", ":1: the file is empty"),
     ],
 )
 def test_broken_input_names_the_line_and_the_cause(saved, name, text, message):
@@ -157,3 +161,63 @@ def test_xors_of_any_length_match_brute_force(saved):
         result = maxsat(saved(text))
         assert result.cost == min(costs, default=None)
         assert len(result.values) == 6 if costs else result.status == Status.UNSATISFIABLE
+
+
+def weighted_lines(heaviest):
+    rng = random.Random(3)
+    rows = ([rng.choice((-1, 1)) * v for v in rng.sample(range(1, 21), 3)] for _ in range(90))
+    return "".join(f"{rng.randint(1, heaviest)} {a} {b} {c} 0\n" for a, b, c in rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.cnf", "p cnf 2 2\n5 1 0\n3 -1 0\n"),
+        ("a.cnf", "p cnf 3 3\n1 1 2 0\n2 -3 0\n4 -1 0\n"),
+        ("a.cnf", "p cnf 1 2\n0 1 0\n9 -1 0\n"),
+        ("a.cnf", "p cnf 1 2\n50 2 0\n70 -1 0\n"),
+        ("a.cnf", "p cnf 20 90\n" + weighted_lines(100)),
+        ("a.cnf", "p cnf 20 90\n" + weighted_lines(5)),
+        ("a.cnf", "p cnf 20 90\n" + weighted_lines(1)),
+        ("a.wcnf", "p cnf 2 2\n2 1 0\n1 -1 0\n"),
+    ],
+)
+def test_weights_under_a_cnf_header_are_refused(saved, name, text):
+    with pytest.raises(InputError, match="look like weights under a 'p cnf' header"):
+        load_problem(saved(text, name))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "p cnf 2 2\n3 1 0\n-3 2 0\n",
+        "p cnf 2 2\n3 1 0\n2 3 0\n",
+        "p cnf 2 2\n1 2 0\n3 0\n",
+        "p cnf 0 2\n3 2 0\n2 1 0\n",
+        "p cnf 1 1\n1 -1 0\n",
+        "p cnf 31 30\n" + "".join(f"{v + 1} -{v} 0\n" for v in range(1, 31)),
+    ],
+)
+def test_a_cnf_is_not_taken_for_weights(saved, text):
+    rows = [list(map(int, line.split()))[:-1] for line in text.splitlines()[1:]]
+    assert list(load_problem(saved(text)).clauses.rows()) == rows
+
+
+def test_the_format_settles_that_small_first_numbers_are_literals(saved):
+    path = saved("p cnf 20 90\n" + weighted_lines(5))
+    assert set(load_problem(path, format="cnf").clauses.lengths) == {4}
+
+
+def test_an_uncounted_empty_clause_is_refused_anywhere(saved):
+    with pytest.raises(InputError, match=":2: a lone 0"):
+        load_problem(saved("p cnf 2 2\n1 0 0\n-1 2 0\n"))
+
+
+def test_only_a_file_known_to_be_a_wcnf_may_be_empty(saved):
+    for result in (maxsat(saved("", "a.wcnf")), maxsat(saved("\n", "a"), format="wcnf")):
+        assert (result.status, result.cost) == (Status.OPTIMUM_FOUND, 0)
+        assert "is empty" in result.warnings[0]
+    with pytest.raises(InputError, match="is empty"):
+        maxsat(saved("", "a"))
+    with pytest.raises(InputError, match="cut-off archive"):
+        maxsat(saved("", "a.wcnf.gz"))

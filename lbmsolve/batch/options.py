@@ -1,6 +1,7 @@
 """The options that decide a file's answer. A change in them makes a batch redo the file."""
 
 import math
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, fields
 from decimal import Decimal
 from numbers import Integral
@@ -44,8 +45,26 @@ class Options:
         return self.command == "query" if self.command else kind_suffix(path) == "qbbn"
 
     def solver_keywords(self) -> dict[str, Any]:
-        others = {"command", *_QUERY_ONLY}
+        """For a problem that has been read."""
+        others = {"command", "format", "relaxed", *_QUERY_ONLY}
         return {name: value for name, value in asdict(self).items() if name not in others}
+
+    def refuse_unused(self, paths: Collection[str]) -> None:
+        """In a mixed batch, it is enough that an option may bear on one of the files."""
+        for option in fields(self):
+            is_set = getattr(self, option.name) != option.default
+            if is_set and not any(self._may_use(option.name, path) for path in paths):
+                raise UsageError(f"--{option.name} would be ignored for every one of these files")
+
+    def _may_use(self, name: str, path: str) -> bool:
+        if name in _FOR_ALL or name == "threads":  # The threads also set the default of `jobs`.
+            return True
+        if self.is_query(path) or name in _QUERY_ONLY:
+            return self.is_query(path) and name in _QUERY_ONLY
+        kind = self.format or kind_suffix(path)
+        if name == "target":
+            return self.command != "sat" if self.command else kind != "cnf"
+        return name != "relaxed" or kind != "lbm"
 
     def recorded(self, path: str) -> dict[str, object]:
         """Those that bear on this file, less the defaults, so that a new one outdates nothing."""

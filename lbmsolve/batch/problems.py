@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from lbmsolve.batch.options import Options
 from lbmsolve.formats.lines import Checkpoint
-from lbmsolve.formats.sources import load_problem
+from lbmsolve.formats.sources import read_problem
 from lbmsolve.logic.graph import Graph
 from lbmsolve.logic.problem import Problem
 from lbmsolve.solve.api import interpreted, usual_format
@@ -21,14 +21,8 @@ def likely_command(path: str, options: Options) -> str:
 def read_for_command(
     path: str, options: Options, warn: Callable[[str], None], checkpoint: Checkpoint
 ) -> tuple[str, Problem]:
-    problem = load_problem(
-        path,
-        format=options.format,
-        relaxed=options.relaxed,
-        usual_format=usual_format(options.command),
-        warn=warn,
-        checkpoint=checkpoint,
-    )
+    usual = usual_format(options.command)
+    problem = read_problem(path, options.format, options.relaxed, usual, warn, checkpoint)
     command = options.command or _natural_command(problem)
     return command, interpreted(command, path, problem)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from lbmsolve.formats.dimacs_body import Body
 from lbmsolve.formats.dimacs_header import Header, parse_header
+from lbmsolve.formats.misplaced_weights import line_above_count, line_within_count
 from lbmsolve.formats.numbers import Tokens
 from lbmsolve.logic.problem import Cnf
 from lbmsolve.support.errors import InputError
@@ -16,7 +17,7 @@ _HEADER = re.compile(r"p(?<!\Sp)[ \t,]+(?:w?cnf|\w+[ \t,]+\d)\b.*")
 _PROJECTION = re.compile(r"c[ \t]+(?:ind|p[ \t]+show)((?:[ \t]+\d{1,18})+)[ \t]*$", re.MULTILINE)
 _GLUED_XOR = re.compile(r"x(?<!\Sx)(?=[-\d])")
 _PLUS_SIGN = re.compile(r"\+(?<!\S\+)(?=\d)")
-_CLAUSE_LINE = re.compile(r"^[ \t]*[-+hx\d][-+.,\d \t]*(?<![^ \t,])0[ \t,]*$", re.MULTILINE)
+_CLAUSE_LINE = re.compile(r"^[ \t]*[-+hx\d][-+.,e\d \t]*(?<![^ \t,])0[ \t,]*$", re.MULTILINE)
 _COMMA_IN_WEIGHT = re.compile(r"^[ \t]*\d+,\d[\d,]*[ \t]+[-\d]", re.MULTILINE)
 
 
@@ -28,9 +29,13 @@ def read_dimacs(
     *,
     kind: str,
     insist: bool,
+    is_guess: bool,
 ) -> Cnf:
-    """A header overrules the expected `kind`, unless we `insist`. Only a WCNF may have none."""
-    reader = _Reader(source, kind, insist, warn)
+    """A header overrules the expected `kind`, unless we `insist`. Only a WCNF may have none.
+
+    The kind `is_guess` if neither the user nor the file's name gave it.
+    """
+    reader = _Reader(source, kind, insist, is_guess, warn)
     for line, text in blocks:
         reader.add(line, text)
     cnf = reader.finish(relaxed)
@@ -38,8 +43,11 @@ def read_dimacs(
 
 
 class _Reader:
-    def __init__(self, source: str, kind: str, insist: bool, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, source: str, kind: str, insist: bool, is_guess: bool, warn: Callable[[str], None]
+    ) -> None:
         self.source, self.kind, self.insist, self.warn = source, kind, insist, warn
+        self.is_known_wcnf = kind == "wcnf" and not is_guess
         self.header: Header | None = None
         self.body: Body | None = None
         self.is_blank = True
@@ -131,7 +139,10 @@ class _Reader:
 
     def finish(self, relaxed: bool) -> Cnf:
         if self.is_blank:
-            raise self.error(1, "the file is empty")
+            # Nothing from a pipe is more likely a failure upstream than a WCNF with no clauses.
+            if not self.is_known_wcnf:
+                raise self.error(1, "the file is empty")
+            self.warn(f"{self.source}:1: the file is empty, so it has no clauses")
         if self.header is None and self.kind == "cnf":
             raise self._no_header(1)
         header, body = self.header, self.body or Body(self.source, weighted=True)
@@ -140,13 +151,29 @@ class _Reader:
         if header is None:
             return body.finish(0, None)
         cnf = body.finish(header.variable_count, header.top)
+        if not header.weighted:
+            self._refuse_weights(header, cnf)
         self._compare_counts(header, body, cnf, relaxed)
         return cnf
+
+    def _refuse_weights(self, header: Header, cnf: Cnf) -> None:
+        line = line_above_count(cnf, header.variable_count)
+        cure = "correct the header's count of variables"
+        if line is None and not self.insist:
+            line, cure = line_within_count(cnf, self.is_known_wcnf), "pass --format cnf"
+        if line is not None:
+            raise self.error(
+                line,
+                "the clauses' first numbers look like weights under a 'p cnf' header: "
+                f"write 'p wcnf', or if they are literals, {cure}",
+            )
 
     def _compare_counts(self, header: Header, body: Body, cnf: Cnf, relaxed: bool) -> None:
         empty_line = body.last_line_if_empty()
         if empty_line and body.open_since:
             raise self.error(empty_line, "the last clause has no literals and no 0")
+        if body.clause_count > header.clause_count != len(cnf.clauses):
+            empty_line = empty_line or next(map(int, cnf.lines[cnf.clauses.lengths == 0]), None)
         if empty_line and not body.weighted and body.clause_count != header.clause_count:
             raise self.error(
                 empty_line,

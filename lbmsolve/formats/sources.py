@@ -40,26 +40,46 @@ def load_problem(
     warn: Callable[[str], None] = lambda _: None,
     checkpoint: Checkpoint | None = None,
 ) -> Problem:
-    """Read a file (`-` is stdin), a list of clauses or a PySAT formula.
+    """Read a file (`-` is stdin), a list or dict of clauses, or a PySAT formula.
 
     A file is in `usual_format` if neither `format`, its suffix nor its header says otherwise.
     With `edgeless`, a lone `5 0` is a graph of five vertices, and not an empty clause of weight 5.
     """
     if format not in (None, *FORMATS):
         raise UsageError(f"the format must be one of {', '.join(FORMATS)}")
-    if not isinstance(source, Problem | str | os.PathLike):
-        reader = graph_from_object if usual_format == "edges" else cnf_from_object
-        return reader(source, weights)
-    if weights is not None:
+    if weights is not None and isinstance(source, Problem | str | os.PathLike):
         raise UsageError("weights go only with a list of clauses")
+    if isinstance(source, str | os.PathLike):
+        problem = read_problem(source, format, relaxed, usual_format, warn, checkpoint, edgeless)
+        if relaxed and problem.names is not None:
+            raise UsageError("--relaxed is for a file with a header, and .lbm has none")
+        return problem
+    if relaxed:
+        raise UsageError("relaxed goes only with a file")
+    if format is not None and (format != "edges" or isinstance(source, Problem)):
+        raise UsageError("format goes only with a file, or as 'edges' with a list of edges")
     if isinstance(source, Problem):
         return source
+    reader = graph_from_object if (format or usual_format) == "edges" else cnf_from_object
+    return reader(source, weights)
+
+
+def read_problem(
+    source: FilePath,
+    format: str | None,
+    relaxed: bool,
+    usual_format: str,
+    warn: Callable[[str], None],
+    checkpoint: Checkpoint | None,
+    edgeless: bool = False,
+) -> Problem:
+    """`load_problem` for a file, passing over options that its kind has no use for."""
     kind = format or kind_suffix(source)
     if kind == "qbbn":
         raise InputError(source_name(source), 1, "this is a .qbbn rule file; use query")
     blocks = written_blocks(source, checkpoint)
     opening = list(islice(blocks, 1))
-    if kind not in FORMATS:
+    if is_guess := kind not in FORMATS:
         kind = _guess_kind(plain(opening[0][1]) if opening else "", usual_format, edgeless)
     name, written = source_name(source), chain(opening, blocks)
     if kind == "lbm":
@@ -69,7 +89,8 @@ def load_problem(
     lines = plain_blocks(written)
     if kind == "edges":
         return read_edges(name, lines, relaxed, warn)
-    return read_dimacs(name, lines, relaxed, warn, kind=kind, insist=format is not None)
+    insist = format is not None
+    return read_dimacs(name, lines, relaxed, warn, kind=kind, insist=insist, is_guess=is_guess)
 
 
 def _guess_kind(opening: str, usual_format: str, edgeless: bool) -> str:

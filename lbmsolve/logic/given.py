@@ -1,9 +1,11 @@
 """From what a user calls a variable, a name or a number, to a literal."""
 
 from collections.abc import Iterable, Mapping
-from numbers import Integral
+from numbers import Integral, Real
 
-from lbmsolve.logic.names import quoted, split_literals, suggestion
+import numpy as np
+
+from lbmsolve.logic.names import normalised, quoted, split_literals, suggestion
 from lbmsolve.logic.problem import Problem
 from lbmsolve.support.errors import UsageError
 
@@ -16,10 +18,18 @@ def resolve_literals(problem: Problem, given: Given) -> list[int]:
     literals: list[int] = []
     try:
         if isinstance(given, Mapping):
-            return [numbers.literal(str(name), value) for name, value in given.items()]
+            return [
+                numbers.literal(normalised(str(name)), _truth(name, value))
+                for name, value in given.items()
+            ]
+        # A pandas Series has both labels and values, and either may be what is meant.
+        if hasattr(given, "items") or isinstance(given, bytes) or not isinstance(given, Iterable):
+            raise ValueError(f"give literals as text, a list or a dict, not {type(given).__name__}")
         for item in [given] if isinstance(given, str) else given:
             if isinstance(item, str):
                 literals += (numbers.literal(*pair) for pair in split_literals(item))
+            elif isinstance(item, bool):
+                raise numbers.out_of_range(item)
             elif isinstance(item, Integral) and 0 < abs(item) <= problem.variable_count:
                 literals.append(int(item))
             else:
@@ -27,6 +37,12 @@ def resolve_literals(problem: Problem, given: Given) -> list[int]:
     except ValueError as error:
         raise UsageError(str(error)) from None
     return literals
+
+
+def _truth(name: object, value: object) -> bool:
+    if not (isinstance(value, Real | np.bool_) and value in (True, False)):
+        raise ValueError(f"the value of {name!r} must be True or False, not {value!r}")
+    return bool(value)
 
 
 class Numbering:
