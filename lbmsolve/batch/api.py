@@ -5,11 +5,10 @@ import queue
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from numbers import Integral
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lbmsolve.batch.content import Content, read_content
@@ -23,7 +22,7 @@ from lbmsolve.batch.table import export_csv, require_replaceable
 from lbmsolve.solve.background import OutOfTimeError
 from lbmsolve.support.cores import usable_cores
 from lbmsolve.support.errors import InputError, LbmError, UsageError
-from lbmsolve.support.files import FilePath
+from lbmsolve.support.files import FilePath, check_outputs
 
 if TYPE_CHECKING:
     from lbmsolve.batch.scheduler import Scheduler
@@ -95,13 +94,15 @@ def run_batch(
             raise UsageError(f"{name} must be a whole number, 1 or more")
     store = Store(output, listener.warned)
     if csv is not None:
-        if Path(csv).resolve() == Path(output).resolve():
-            raise UsageError("the table and the results need a file each")
+        check_outputs([output], [csv])
         require_replaceable(csv)
+    if isinstance(files, Mapping):
+        raise UsageError("files must be a path or a list of paths, not a dict")
     names = [files] if isinstance(files, str | os.PathLike) else files
     located = list_files(names, summary.ignored.append, filter(None, (output, csv)))
     if not located:
         raise LbmError("there is no file to solve")
+    chosen.refuse_unused(located.values())
     summary.files = len(located)
 
     pool: Pool
@@ -112,7 +113,7 @@ def run_batch(
 
         pool = ClusterPool(scheduler, jobs, stop, listener.warned)
     with closing(pool), store.opened():
-        batch = _Batch(store, pool, summary, stop, listener)
+        batch = _Batch(store, pool, summary, stop, listener, csv)
         with suppress(OutOfTimeError):
             for location, name in located.items():
                 batch.take(location, Job(name, chosen, memory_limit))
@@ -141,6 +142,7 @@ class _Batch:
     summary: BatchSummary
     stop: threading.Event
     listener: BatchListener
+    csv: FilePath | None
     under_way: int = 0
     ended: queue.Queue[tuple[_Started, Callable[[], Outcome]]] = field(default_factory=queue.Queue)
 
@@ -156,6 +158,7 @@ class _Batch:
             self.listener.failed(f"{error}{'; its earlier answer is kept' if earlier else ''}")
             self._count(ERROR, 0.0)
             return
+        check_outputs(content.stamps, [self.csv])  # Rules may load an earlier export.
         subject: dict[str, object] = {"loads": content.loads} if content.loads else {}
         subject |= {"sha256": content.sha256, "options": job.options.recorded(job.path)}
         if earlier and earlier.key == answer_key(subject):

@@ -11,7 +11,13 @@ from typing import Any
 from lbmsolve.batch.lines import read_lines
 from lbmsolve.formats.cells import formula_proof
 from lbmsolve.support.errors import InputError, LbmError
-from lbmsolve.support.files import FilePath, atomic_write, require_writable
+from lbmsolve.support.files import (
+    FilePath,
+    check_outputs,
+    compressed_write,
+    read_blocks,
+    require_writable,
+)
 
 _TEXTS = ("file", "command", "status", "found_by", "stopped", "answers", "error")
 _COLUMNS = (
@@ -36,16 +42,16 @@ def require_replaceable(path: FilePath) -> None:
     """Only an earlier export is, since the folder of a rule file holds tables of facts too."""
     require_writable(path)
     if Path(path).is_file() and Path(path).stat().st_size:
-        with Path(path).open("rb") as stream:
-            header = re.findall(rb"\w+", stream.readline(200))
-        if header[:3] != [column.encode() for column in _COLUMNS[:3]]:
+        first_line = next(read_blocks(Path(path), 200), "").partition("\n")[0]
+        if tuple(re.findall(r"\w+", first_line)[:3]) != _COLUMNS[:3]:
             raise LbmError(f"{path}: this is no table of batch results; it is left as it is")
 
 
 def export_csv(results: FilePath, path: FilePath) -> None:
     """One row for each line of a results file, without the assignments."""
+    check_outputs([results], [path])
     require_replaceable(path)
-    with atomic_write(path) as stream:
+    with compressed_write(path) as stream:
         text = io.TextIOWrapper(stream, "utf-8", "backslashreplace", newline="")
         try:
             writer = csv.writer(text, quoting=csv.QUOTE_ALL)

@@ -149,9 +149,11 @@ def sudoku(
         str | None, typer.Option(metavar="CELLS", help="The same, as an option.")
     ] = None,
     size: Annotated[
-        int, typer.Option(metavar="N", help="4 or 9, to draw a puzzle when none is given.")
-    ] = 9,
-    seed: Seed = 0,
+        int | None, typer.Option(metavar="N", help="4 or 9, for a random puzzle. Default: 9.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="For a random puzzle. Default: 0.")
+    ] = None,
     output: Output = "-",
     as_json: JsonFlag = False,
 ) -> None:
@@ -159,7 +161,10 @@ def sudoku(
     if cells is not None and puzzle is not None:
         raise UsageError("give the puzzle once")
     given = puzzle if cells is None else cells
-    given = formulas.random_puzzle(size, seed) if given is None else given
+    if given is None:
+        given = formulas.random_puzzle(9 if size is None else size, seed or 0)
+    elif size is not None or seed is not None:
+        raise UsageError("--size and --seed draw a random puzzle, so they do not go with your own")
     text = formulas.sudoku(given)
     _emit(lambda stream: stream.write(text.encode()), output, as_json, puzzle=given)
 

@@ -45,7 +45,7 @@ def models(
         count=count,
         sample=sample,
         project=project,
-        on_models=printer.print_batch,
+        on_models=None if count else printer.print_batch,
         **shared.keywords(),
     )
     printer.finish(found, is_sample=sample is not None)

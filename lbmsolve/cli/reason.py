@@ -32,8 +32,12 @@ def reason(
     free_energy: Annotated[
         bool, typer.Option("--free-energy", help="Rank by the machine's free energy, not by cost.")
     ] = False,
-    confidence: Annotated[str, typer.Option(metavar="C", help="For --free-energy.")] = "5",
-    epsilon: Annotated[str, typer.Option(metavar="E", help="For --free-energy.")] = "0.5",
+    confidence: Annotated[
+        str | None, typer.Option(metavar="C", help="For --free-energy. Default: 5.")
+    ] = None,
+    epsilon: Annotated[
+        str | None, typer.Option(metavar="E", help="For --free-energy. Default: 0.5.")
+    ] = None,
 ) -> None:
     """Given some values, find the best completions and each variable's probability."""
     try:

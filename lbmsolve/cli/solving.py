@@ -13,6 +13,7 @@ from lbmsolve.cli.answer import solve_and_print
 from lbmsolve.cli.output import JsonFlag
 from lbmsolve.solve.result import Result
 from lbmsolve.solve.settings import DEFAULT_SEED
+from lbmsolve.support.files import check_outputs
 
 
 @dataclass
@@ -24,7 +25,6 @@ class SharedFlags:
     threads: flags.Threads = None
     seed: flags.Seed = DEFAULT_SEED
     steps: flags.Steps = None
-    target: flags.Target = None
     assume: flags.Assume = None
     file_format: flags.Format = None
     relaxed: flags.Relaxed = False
@@ -38,6 +38,7 @@ class SharedFlags:
 
     def solve(self, solver: Callable[..., Result], **own_options: Any) -> NoReturn:
         command = solver.__name__
+        check_outputs([self.file], [own_options.get("proof"), self.plot])
         if self.scheduler is not None:
             import logging
 
@@ -45,9 +46,14 @@ class SharedFlags:
 
             logging.disable()  # Dask logs tracebacks of what we report in a line.
             solver = partial(solve_on_cluster, command, scheduler=self.scheduler)
+
+        def solve(file: str, trace: bool = False, **options: Any) -> Result:
+            """A plot asks for a trace, which only `sat` needs: the others keep their history."""
+            return solver(file, trace=trace and command == "sat", **options)
+
         solve_and_print(
             command,
-            solver,
+            solve,
             self.file,
             self.as_json,
             self.exit_zero,
@@ -58,7 +64,6 @@ class SharedFlags:
             threads=self.threads,
             seed=self.seed,
             steps=self.steps,
-            target=flags.parse_target(self.target),
             assume=self.assume or (),
             format=self.file_format,
             relaxed=self.relaxed,

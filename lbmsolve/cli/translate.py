@@ -17,6 +17,7 @@ from lbmsolve.plots.network import plot_network
 from lbmsolve.rbm.translation import Translation
 from lbmsolve.rbm.wording import conjunction_texts, number_text, visible_labels
 from lbmsolve.solve import translate as translating
+from lbmsolve.support.errors import UsageError
 from lbmsolve.support.files import check_outputs, display_name
 
 app = typer.Typer(add_completion=False)
@@ -48,6 +49,8 @@ def translate(
     as_json: JsonFlag = False,
 ) -> None:
     """Show, export or draw the Restricted Boltzmann Machine of a .lbm, CNF or WCNF file."""
+    if rounding and output is None:
+        raise UsageError("--round goes only with --output; a listing is exact")
     if plot is not None:
         picture_format(plot)
     check_outputs([file], [output, plot])

@@ -1,14 +1,18 @@
 """`sat`, `maxsat` and `maxcut`: the functions that the command line calls too."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, wraps
-from pathlib import Path
-from typing import Concatenate, ParamSpec
+from typing import Any, Concatenate, ParamSpec
 
 from lbmsolve.formats.sources import Source, source_name
+from lbmsolve.logic.given import Given
 from lbmsolve.logic.graph import Graph
 from lbmsolve.logic.problem import Problem
+from lbmsolve.solve.board import Board
+from lbmsolve.solve.portfolio import Shares
+from lbmsolve.solve.proof import require_room_for_clauses
 from lbmsolve.solve.result import Result
 from lbmsolve.solve.run import Run, Search
 from lbmsolve.solve.settings import DEFAULT_SECONDS, Settings
@@ -16,6 +20,15 @@ from lbmsolve.support.errors import InputError, UsageError
 from lbmsolve.support.files import check_outputs
 
 COMMANDS = ("sat", "maxsat", "maxcut")
+_NOT_FOR_REASONING = ("proof", "trace", "target", "steps", "device")
+# The `Settings` fields that each command has no use for.
+_UNUSED = {
+    "sat": ("target",),
+    "maxsat": ("proof", "trace"),
+    "maxcut": ("proof", "trace"),
+    "models": _NOT_FOR_REASONING,
+    "reason": _NOT_FOR_REASONING,
+}
 Options = ParamSpec("Options")
 _Solver = Callable[[Source, Settings], Result]
 
@@ -39,21 +52,26 @@ def _takes_keywords_of(
 @_takes_keywords_of(Settings)
 def sat(source: Source, settings: Settings) -> Result:
     """Decide a path, a list of clauses or a PySAT formula. Keywords are `Settings` fields."""
-    if settings.proof is not None:
-        check_outputs([source], [settings.proof])
-        if Path(beside := f"{settings.proof}.cnf").exists():
-            check_outputs([source], [beside])
-    return run_command("sat", source, settings)
+    refuse_unused("sat", settings)
+    if settings.proof is None:
+        return run_command("sat", source, settings)
+    check_outputs([source], [proof := settings.proof])
+
+    def search(run: Run, board: Board, plan: list[Shares]) -> str:
+        require_room_for_clauses(proof, board.task)
+        return run.search_here(board, plan)
+
+    return run_command("sat", source, settings, search)
 
 
 @_takes_keywords_of(Settings)
 def maxsat(source: Source, settings: Settings) -> Result:
     """Minimise the weight of the violated soft clauses. Keywords are `Settings` fields.
 
-    `source` is a path, a list of clauses or a PySAT formula. Without weights, every clause is
-    soft and weighs 1.
+    `source` is a path, a list of clauses, a dict of clause: weight or a PySAT formula. Without
+    weights, every clause is soft and weighs 1.
     """
-    _refuse_proof(settings)
+    refuse_unused("maxsat", settings)
     return run_command("maxsat", source, settings)
 
 
@@ -61,9 +79,9 @@ def maxsat(source: Source, settings: Settings) -> Result:
 def maxcut(source: Source, settings: Settings) -> Result:
     """Maximise the cut of a path, or of edges (u, v) or (u, v, weight) with vertices from 1.
 
-    Keywords are `Settings` fields. A vertex's side is its value.
+    A dict maps (u, v) to its weight. Keywords are `Settings` fields. A vertex's side is its value.
     """
-    _refuse_proof(settings)
+    refuse_unused("maxcut", settings)
     return run_command("maxcut", source, settings)
 
 
@@ -104,6 +122,8 @@ def interpreted(command: str, source: Source, problem: Problem) -> Problem:
         line, fault = 1, "this has weights, or is a CNF without its 'p cnf' header"
         if problem.names is not None:
             line, fault = _first_weighted_line(problem), "this formula has a weight"
+        elif not isinstance(source, str | os.PathLike):
+            fault = "this has weights"
         raise InputError(source_name(source), line, f"{fault}; for weights, use maxsat")
     return problem
 
@@ -120,6 +140,19 @@ def _first_weighted_line(problem: Problem) -> int:
     return min(int(group.lines[0]) for group in groups_of(problem) if not group.hard)
 
 
-def _refuse_proof(settings: Settings) -> None:
-    if settings.proof is not None:
-        raise UsageError("only sat writes proofs")
+def refuse_unused(command: str, settings: Settings) -> None:
+    for name in _UNUSED[command]:
+        if getattr(settings, name) != getattr(Settings, name):
+            *others, last = (each for each, unused in _UNUSED.items() if name not in unused)
+            users = f"{', '.join(others)} and {last}" if others else last
+            raise UsageError(f"{command} would ignore {name}, which is only for {users}")
+
+
+def reasoning_settings(command: str, given: Given, options: dict[str, Any]) -> Settings:
+    """For `models` and `reason`, which also know `assume` as `given`."""
+    if "assume" in options and not (isinstance(given, tuple) and not given):
+        raise UsageError("given and assume are the same option; pass one")
+    keywords: dict[str, Any] = {"assume": given, **options}
+    settings = Settings(**keywords)
+    refuse_unused(command, settings)
+    return settings

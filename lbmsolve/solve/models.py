@@ -15,6 +15,7 @@ from lbmsolve.logic.factors import Conditioned, condition, hard_factors
 from lbmsolve.logic.given import Given, resolve_literals
 from lbmsolve.logic.knowledge import groups_of, satisfy_hard
 from lbmsolve.logic.problem import Problem
+from lbmsolve.solve.api import reasoning_settings
 from lbmsolve.solve.background import Clock, in_background, read_formulas, require_showable
 from lbmsolve.solve.hunt import CHAINS, Hunt, Pool
 from lbmsolve.solve.result import Assignment
@@ -81,8 +82,9 @@ def models(
         raise UsageError("a sample goes with neither a count nor a limit")
     if any(size is not None and size < 0 for size in (limit, sample)):
         raise UsageError("a limit or a sample must be 0 or more")
-    options.setdefault("assume", given)
-    settings = Settings(**options)
+    if count and on_models is not None:
+        raise UsageError("a count lists no models, so on_models would never be called")
+    settings = reasoning_settings("models", given, options)
     clock, warnings = Clock(settings), list[str]()
 
     def work() -> Generator[Models, None, None]:
@@ -290,7 +292,11 @@ class _Search:
 
 def _shown_variables(name: str, problem: Problem, project: Given | None) -> Array:
     if project is not None:
-        return np.unique(np.abs(np.array(resolve_literals(problem, project), int)))
+        literals = resolve_literals(problem, project)
+        if negated := [literal for literal in literals if literal < 0]:
+            label = problem.label(negated[0])
+            raise UsageError(f"--project takes variables; to clamp {label}, use --given")
+        return np.unique(np.array(literals, int))
     if problem.projection is None:
         require_showable(name, problem.variable_count, "; name fewer with --project")
         return np.arange(1, problem.variable_count + 1)

@@ -30,7 +30,7 @@ from lbmsolve.logic.problem import Problem
 from lbmsolve.logic.weights import Cost
 from lbmsolve.rbm import free_energy as softened
 from lbmsolve.rbm.translation import Translation
-from lbmsolve.solve.api import maxsat, sat
+from lbmsolve.solve.api import maxsat, reasoning_settings, sat
 from lbmsolve.solve.background import Clock, in_background, read_formulas, require_showable
 from lbmsolve.solve.estimate import estimate
 from lbmsolve.solve.result import Assignment, Status, as_assignment
@@ -70,30 +70,30 @@ def reason(
     temperature: float = 1.0,
     best: int = 10,
     free_energy: bool = False,
-    confidence: Number = 5,
-    epsilon: Number = 0.5,
+    confidence: Number | None = None,
+    epsilon: Number | None = None,
     **options: Any,
 ) -> Reasoning:
     """P ∝ exp(-cost / temperature), over the assignments that satisfy what is hard and given.
 
     Lists at most `best` completions. With `free_energy`, the machine's free energy at this
-    `confidence` and `epsilon` stands for the cost. Other keywords are `Settings` fields.
+    `confidence` (5) and `epsilon` (0.5) stands for the cost. Other keywords are `Settings` fields.
     """
     if not 1e-100 <= temperature <= 1e100:
         raise UsageError("the temperature must be a number above 0")
     if best < 1:
         raise UsageError("at least one best completion must be asked for")
-    options.setdefault("assume", given)
-    settings = Settings(**options)
+    if not free_energy and (confidence is not None or epsilon is not None):
+        raise UsageError("a confidence or an epsilon goes only with --free-energy")
+    factor, margin = 5 if confidence is None else confidence, 0.5 if epsilon is None else epsilon
+    settings = reasoning_settings("reason", given, options)
     clock, name = Clock(settings), source_name(source)
 
     def work() -> Generator[Reasoning, None, None]:
         warnings: list[str] = []
         problem = read_formulas(source, settings, clock, warnings)
         require_showable(name, problem.variable_count)
-        machine = (
-            translate(problem, epsilon=epsilon, confidence=confidence) if free_energy else None
-        )
+        machine = translate(problem, epsilon=margin, confidence=factor) if free_energy else None
         reasoner = _Reasoner(name, problem, machine, temperature, best, settings, clock)
         yield reasoner.answer(warnings)
 
