@@ -28,7 +28,7 @@ COMMANDS = {
     "reason": Command(answers_signals=True),
     "translate": Command(),
     "query": Command(answers_signals=True),
-    "fit": Command(),
+    "fit": Command(answers_signals=True),
     "simulate": Command(),
     "learn": Command(),
     "predict": Command(),

@@ -1,14 +1,19 @@
 """`lbmsolve fit`"""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lbmsolve.cli.output import JsonFlag, print_json, warn
-from lbmsolve.cli.process import seconds_since_start
-from lbmsolve.qbbn.api import Network
+from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
+from lbmsolve.cli.waiting import in_time
+from lbmsolve.qbbn.api import SECONDS_AFTER_STOP, Network
+from lbmsolve.qbbn.reader import input_file
 from lbmsolve.support.errors import UsageError
 from lbmsolve.support.files import check_outputs
+
+if TYPE_CHECKING:
+    from lbmsolve.qbbn.fitting.fit import Fitted
 
 app = typer.Typer(add_completion=False)
 
@@ -21,17 +26,36 @@ def fit(
         str | None,
         typer.Option("--output", "-o", metavar="OUT.qbbn", help="Write the fitted rules here."),
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Seed of the starting point.")] = 0,
+    time_limit: Annotated[
+        float | None,
+        typer.Option(
+            metavar="S",
+            help="Seconds from process start, then give the best values so far. Default: none.",
+        ),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seed of the starting points.")] = 0,
     as_json: JsonFlag = False,
 ) -> None:
     """Learn a rule file's parameters from worlds, in which values may be missing."""
+    stop = stop_on_signals()
     if output == "-":
         raise UsageError("-o needs a file name, since the parameters go to standard output")
-    check_outputs([data], [output])
-    network = Network.read(rules)
-    for warning in network.warnings:
-        warn(warning)
-    fitted = network.fit(data, seed=seed)
+    phase = "reading"
+
+    def note(text: str) -> None:
+        nonlocal phase
+        phase = text
+
+    def work() -> "Fitted":
+        network = Network.read(rules)
+        check_outputs([*network.files, input_file(data)], [output])
+        for warning in network.warnings:
+            warn(warning)
+        return network.fit(
+            data, seed=seed, time_limit=time_limit, stop=stop, started=STARTED, progress=note
+        )
+
+    fitted = in_time(work, stop, time_limit, lambda: SECONDS_AFTER_STOP, lambda: phase)
     if output is not None:
         fitted.save(output)
     for line, _, kind, value in fitted.parameters:
@@ -42,6 +66,8 @@ def fit(
             {
                 "method": fitted.method,
                 "log_likelihood": fitted.log_likelihood,
+                "finished": fitted.finished,
+                "starts": fitted.starts,
                 "worlds": fitted.worlds,
                 "seconds": round(seconds_since_start(), 6),
                 "parameters": [parameter._asdict() for parameter in fitted.parameters],
@@ -51,4 +77,6 @@ def fit(
     for line, statement, kind, value in fitted.parameters:
         print(f"{kind:<11} {'?' if value is None else f'{value:.6g}':<11} line {line}: {statement}")
     score = "" if fitted.log_likelihood is None else f", log likelihood {fitted.log_likelihood:.2f}"
-    print(f"{fitted.worlds:,} worlds, {fitted.method}{score}")
+    starts = f" from {fitted.starts} starts" if fitted.starts > 1 else ""
+    standing = "" if fitted.finished else "; unfinished: these are the best values so far"
+    print(f"{fitted.worlds:,} worlds, {fitted.method}{starts}{score}{standing}")

@@ -3,28 +3,19 @@
 import gc
 import math
 import sys
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
 from lbmsolve.cli.output import JsonFlag, print_json, warn
 from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
-from lbmsolve.cli.progress import ProgressLine
-from lbmsolve.cli.warm import finish_compiling_in_background
+from lbmsolve.cli.waiting import in_time
 from lbmsolve.qbbn.api import DEFAULT_SECONDS, SECONDS_AFTER_STOP, Network
 from lbmsolve.qbbn.fields import query_fields
 from lbmsolve.qbbn.inference import DEFAULT_TOLERANCE, Method
-from lbmsolve.qbbn.limits import OutOfTimeError
 from lbmsolve.qbbn.results import Answer, Belief, Explanation, QueryResult, World
-from lbmsolve.solve.result import Snapshot
-from lbmsolve.support.loading import LOADING
-
-# How long the work gets, once time is up, to hand in what it has.
-_GRACE = 0.35
-_POLL = 0.02
+from lbmsolve.support.files import check_outputs
 
 # A line of text, and the branches under it.
 Branch = tuple[str, list["Branch"]]
@@ -58,12 +49,18 @@ def query(
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seed of the sampler.")] = 0,
     tolerance: Annotated[
-        float, typer.Option(metavar="T", help="Sample until each 95% half-width is this small.")
-    ] = DEFAULT_TOLERANCE,
+        float | None,
+        typer.Option(
+            metavar="T",
+            help=f"Sample until each 95% half-width is this small. Default: {DEFAULT_TOLERANCE}.",
+        ),
+    ] = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="Show the rules and observations behind each answer.")
     ] = False,
-    mpe: Annotated[bool, typer.Option("--mpe", help="Also find the most probable world.")] = False,
+    mpe: Annotated[
+        bool, typer.Option("--mpe", help="Also find the most probable setting of the causes.")
+    ] = False,
     plot: Annotated[
         str | None, typer.Option(metavar="FILE", help="Draw the proposition graph.")
     ] = None,
@@ -83,6 +80,7 @@ def query(
 
     def work() -> QueryResult:
         networks.append(Network.read(rules))
+        check_outputs(networks[0].files, [plot])
         return networks[0].query(
             queries or (),
             observe or (),
@@ -97,8 +95,10 @@ def query(
             started=STARTED,
         )
 
-    limit = math.inf if time_limit is None else max(time_limit, 0)
-    result = _in_time(work, stop, limit, may_estimate=lambda: bool(networks) and method.may_sample)
+    def patience() -> float:
+        return SECONDS_AFTER_STOP if networks and method.may_sample else 0.0
+
+    result = in_time(work, stop, time_limit, patience)
     for warning in result.warnings:
         warn(warning)
     if as_json:
@@ -110,39 +110,6 @@ def query(
         from lbmsolve.plots.propositions import plot_propositions
 
         plot_propositions(result.graph, plot)
-
-
-def _in_time(
-    work: Callable[[], QueryResult],
-    stop: threading.Event,
-    limit: float,
-    may_estimate: Callable[[], bool],
-) -> QueryResult:
-    """Work in another thread, since reading and compiling cannot be interrupted."""
-    outcome: Future[QueryResult] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    worker = threading.Thread(target=run, daemon=True)
-    worker.start()
-    progress = ProgressLine()
-    while worker.is_alive() and not stop.is_set() and seconds_since_start() < limit:
-        worker.join(_POLL)
-        phase = "loading compiled code" if LOADING.running else "working"
-        progress.show(Snapshot(seconds_since_start(), phase, 0, None, None))
-    extra = min(SECONDS_AFTER_STOP, limit - seconds_since_start()) if may_estimate() else 0.0
-    worker.join(_GRACE + max(extra, 0.0))
-    progress.erase()
-    if not outcome.done():
-        finish_compiling_in_background()
-        if LOADING.running:
-            warn("this run was spent compiling; 'lbmsolve warm' does that once and for all")
-        raise OutOfTimeError
-    return outcome.result()
 
 
 def _number(probability: float, exact: bool) -> str:
@@ -203,9 +170,13 @@ def _drawn(branches: list[Branch], indent: str = "") -> Iterator[str]:
 
 def _world_lines(world: World) -> Iterator[str]:
     standing = "proven best" if world.proven else "best found, not proven"
-    yield f"\nmost probable world ({standing}), log probability {world.log_probability:.6g}"
+    score = f"log probability {world.log_probability:.6g}"
+    yield f"\nmost probable setting of the causes ({standing}), {score}"
+    yield "this ranks causes: other values of the propositions may be likelier"
     causes: list[Branch] = [
         (f"line {n}: {p:g}: {rule}", []) for n, rule, p, holds in world.causes if holds
     ]
     true: list[Branch] = [(name, []) for name, value in world.values.items() if value]
-    yield from _drawn([("causes that take effect", causes), ("true; the rest is false", true)])
+    yield from _drawn(
+        [("causes that take effect", causes), ("true as a result; the rest is false", true)]
+    )

@@ -31,9 +31,9 @@ def simulate(
     seed: Annotated[int, typer.Option(metavar="N", help="Seed of the draws.")] = 0,
     as_json: JsonFlag = False,
 ) -> None:
-    """Draw worlds from a rule file, as the CSV that fit reads. Observations are ignored."""
-    check_outputs([rules], [None if output == "-" else output])
+    """Draw worlds from a rule file, as CSV for fit. Observations are ignored; constraints hold."""
     network = Network.read(rules)
+    check_outputs(network.files, [None if output == "-" else output])
     for warning in network.warnings:
         warn(warning)
     parts = network.simulate_in_parts(count, missing=missing, seed=seed)

@@ -3,10 +3,11 @@
 import math
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -19,10 +20,11 @@ from lbmsolve.qbbn.inference import DEFAULT_TOLERANCE, Method
 from lbmsolve.qbbn.limits import Budget, OutOfTimeError, TooHardError, collector_paused
 from lbmsolve.qbbn.program import Program, Statement
 from lbmsolve.qbbn.question import Question, Request
-from lbmsolve.qbbn.reader import parse_program, read_program
+from lbmsolve.qbbn.reader import input_file, parse_program, read_program
 from lbmsolve.qbbn.results import Answer, Explanation, QueryResult
 from lbmsolve.qbbn.simplify import ImpossibleError
-from lbmsolve.qbbn.worlds import Worlds, parse_worlds, simulate
+from lbmsolve.qbbn.simulation import simulate
+from lbmsolve.qbbn.worlds import Worlds, parse_worlds
 from lbmsolve.support.errors import InputError, UsageError
 from lbmsolve.support.files import FilePath
 
@@ -59,6 +61,11 @@ class Network:
         """What looks like a slip in the rules or their facts."""
         return tuple(self._program.warnings)
 
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The rule file and the tables that it loads."""
+        return tuple(self._program.files)
+
     @collector_paused()
     def query(
         self,
@@ -68,7 +75,7 @@ class Network:
         method: str = "auto",
         time_limit: float | None = None,
         seed: int = 0,
-        tolerance: float = DEFAULT_TOLERANCE,
+        tolerance: float | None = None,
         explain: bool = False,
         mpe: bool = False,
         graph: bool = False,
@@ -79,6 +86,7 @@ class Network:
     ) -> QueryResult:
         """Answer the file's queries and these, given the file's observations and these.
 
+        Constraints are part of the rules, so they hold whatever `file_evidence` is.
         Sampling ends once every 95% half-width is within `tolerance`. Setting `stop` asks for the
         best answer so far. `started` is the `time.monotonic()` from which the time limit counts.
         """
@@ -86,14 +94,16 @@ class Network:
         _check_options(method, time_limit, seed, tolerance)
         program = self._program
         program.require_parameters()
-        asked = self._requests(program.queries if file_queries else [], queries, "--query")
-        seen = self._requests(program.observations if file_evidence else [], observe, "--observe")
-        if not asked and not seen:
+        asked = self._requests(program.queries if file_queries else [], queries, "query")
+        seen = self._requests(program.observations if file_evidence else [], observe, "observe")
+        if not (asked or seen or program.constraints):
             raise InputError(program.source, None, "nothing to answer: add a query, or --query")
+        if explain and not asked:
+            raise UsageError("there is nothing to explain: add a query")
         limit = math.inf if time_limit is None else time_limit
         planned = DEFAULT_SECONDS if time_limit is None else _PLANNED_SHARE * limit
         budget = Budget(started + limit, started + planned, stop or threading.Event())
-        question = Question(self._grounding, Method(method), seed, tolerance)
+        question = Question(self._grounding, Method(method), seed, tolerance or DEFAULT_TOLERANCE)
         question.pose(asked, seen, budget)
         try:
             result = _answer(question, budget, explain, mpe, graph)
@@ -102,15 +112,15 @@ class Network:
         return replace(result, seconds=time.monotonic() - started)
 
     def _requests(
-        self, own: list[Statement], texts: str | Iterable[str], flag: str
+        self, own: list[Statement], texts: str | Iterable[str], kind: str
     ) -> list[Request]:
         requests: list[Request] = [(each, self._program.source, each.line) for each in own]
         for text in [texts] if isinstance(texts, str) else texts:
-            requests.append((self._program.request(text, flag), flag, None))
+            requests.append((self._program.request(text, f"--{kind}", kind), f"--{kind}", None))
         return requests
 
     def simulate(self, count: int, *, missing: float = 0.0, seed: int = 0) -> Worlds:
-        """Draw worlds from the rules, ignoring observations, and hide a share of the values."""
+        """Draw worlds that obey the constraints, ignoring observations, and hide some values."""
         parts = list(self.simulate_in_parts(count, missing=missing, seed=seed))
         return Worlds(parts[0].names, np.concatenate([part.values for part in parts]))
 
@@ -126,15 +136,34 @@ class Network:
         self._program.require_parameters()
         return simulate(self._grounding, count, missing, seed)
 
-    def fit(self, data: FilePath | Worlds, *, seed: int = 0) -> "Fitted":
-        """Learn each `?` from a CSV file of worlds, or from `Worlds`."""
+    def fit(
+        self,
+        data: FilePath | Worlds,
+        *,
+        seed: int = 0,
+        time_limit: float | None = None,
+        stop: threading.Event | None = None,
+        started: float | None = None,
+        progress: Callable[[str], object] = lambda _: None,
+    ) -> "Fitted":
+        """Learn each `?` from a CSV file of worlds, or from `Worlds`.
+
+        The time limit and `stop` give the best values so far, with `finished` false. `progress` is
+        called often with a few words on how far the work is.
+        """
+        started = time.monotonic() if started is None else started
         from lbmsolve.qbbn.fitting.fit import fit
 
         _check_seed(seed)
+        _check_time_limit(time_limit)
+        deadline = math.inf if time_limit is None else started + _PLANNED_SHARE * time_limit
+        budget = Budget(deadline, deadline, stop or threading.Event())
         if not isinstance(data, Worlds):
             with collector_paused():
                 table = read_table(data)
-            return fit(self._program, parse_worlds(table), table.error, seed)
+            worlds, at_row = parse_worlds(table, self._program)
+            fitted = fit(self._program, worlds, at_row, seed, budget, progress)
+            return replace(fitted, inputs=(*fitted.inputs, input_file(data)))
         values = np.asarray(data.values)
         if values.shape[1:] != (len(data.names),) or not np.isin(values, (-1, 0, 1)).all():
             raise UsageError("worlds need a column of 1, 0 or -1 for each name")
@@ -142,7 +171,7 @@ class Network:
         def blame(row: int | None, problem: str) -> InputError:
             return InputError("<worlds>", None if row is None else row + 1, problem)
 
-        return fit(self._program, Worlds(data.names, values), blame, seed)
+        return fit(self._program, Worlds(data.names, values), blame, seed, budget, progress)
 
 
 def _check_seed(seed: int) -> None:
@@ -150,12 +179,22 @@ def _check_seed(seed: int) -> None:
         raise UsageError("the seed must be a whole number from 0 to 2^128")
 
 
-def _check_options(method: str, time_limit: float | None, seed: int, tolerance: float) -> None:
-    _check_seed(seed)
-    if method not in list(Method):
-        raise UsageError(f"the method must be one of {', '.join(Method)}")
+def _check_time_limit(time_limit: float | None) -> None:
     if time_limit is not None and not time_limit >= 0:
         raise UsageError("the time limit must be 0 seconds or more")
+
+
+def _check_options(
+    method: str, time_limit: float | None, seed: int, tolerance: float | None
+) -> None:
+    _check_seed(seed)
+    _check_time_limit(time_limit)
+    if method not in list(Method):
+        raise UsageError(f"the method must be one of {', '.join(Method)}")
+    if tolerance is None:
+        return
+    if not Method(method).may_sample:
+        raise UsageError(f"a tolerance is for sampling, which the method {method} never does")
     if not 1e-9 <= tolerance < 1:
         raise UsageError("the tolerance must be from 1e-9 to below 1")
 

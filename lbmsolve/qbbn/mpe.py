@@ -1,4 +1,6 @@
-"""The most probable world, as weighted MaxSAT.
+"""The most probable setting of the causes, as weighted MaxSAT.
+
+That is not the most probable setting of the propositions, which many settings of causes may share.
 
 Each cause is a variable whose less likely value costs its log-odds, and hard clauses say that a
 proposition holds exactly when one of its rules does. That alone would let a cycle support itself,
@@ -233,7 +235,8 @@ class _Encoding:
                 causes.append(Cause(line, text, probability, _holds(rule.body, values)))
         claimed = {node: chosen[self.number[node]] for node in self.gates}
         actual, bound = self._weighted_terms(values), self._weighted_terms(claimed)
-        named = {name([node]): value for node, value in values.items()}
+        is_constraint = self.question.is_constraint
+        named = {name([node]): value for node, value in values.items() if not is_constraint(node)}
         return World(named, sorted(causes), log_probability + actual, optimal and actual >= bound)
 
     def _weighted_terms(self, values: dict[int, bool]) -> float:

@@ -1,14 +1,14 @@
 """A rule file in memory, and the checks that every atom in it must pass."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from lbmsolve.logic.names import suggestion as lbm_suggestion
 from lbmsolve.qbbn.facts import Atom, Facts
-from lbmsolve.qbbn.syntax import AtomForm, Form, quoted, statements
+from lbmsolve.qbbn.syntax import CONSTANTS, AtomForm, Form, quoted, statements
 from lbmsolve.support.errors import InputError
 
 
@@ -47,12 +47,38 @@ class ProblemError(Exception):
 
 
 suggestion = partial(lbm_suggestion, written=quoted)
+_AS_A_NAME = "; for a proposition of that name, put it in double quotes"
+
+
+def _require_true(kind: str, word: str, negated: bool) -> None:
+    """A constant among the premises can be dropped if it holds, and is otherwise a slip."""
+    written = "~" * negated + word
+    if kind == "query":
+        raise ProblemError(f"{written} is a constant, so there is nothing to ask{_AS_A_NAME}")
+    if CONSTANTS[word.lower()] == negated:
+        outcome = "it cannot be observed" if kind == "observe" else "this rule never applies"
+        raise ProblemError(f"{written} never holds, so {outcome}{_AS_A_NAME}")
+
+
+def _premises_text(form: Form, words: list[str]) -> str:
+    def pairs(positions: Iterable[tuple[int, int]], sign: str) -> list[str]:
+        return [quoted(words[left]) + sign + quoted(words[right]) for left, right in positions]
+
+    parts = []
+    for atom in form.atoms[:-1]:
+        inside = ", ".join(pairs(zip(atom.roles, atom.arguments, strict=True), ": "))
+        name = words[atom.name] if atom.is_constant else quoted(words[atom.name])
+        parts.append("~" * atom.negated + name + (f"({inside})" if inside else ""))
+    text = " & ".join(parts + pairs(form.inequalities, " != ")) or "true"
+    return f"{text} for some {', '.join(pairs(form.bindings, ': '))}" if form.bindings else text
 
 
 class Program:
     def __init__(self, source: str, text: str, folder: Path) -> None:
         self.source, self.text, self.folder = source, text, folder
         self.entities: dict[str, dict[str, None]] = {}
+        # The files that were read, which no output may replace.
+        self.files: list[Path] = []
         self.statements: list[Statement] = []
         self.warnings: list[str] = []
         self.queries: list[Statement] = []
@@ -62,6 +88,10 @@ class Program:
         self.ground: dict[int, list[int]] = {}
         self.quantified: dict[int, list[int]] = {}
         self.loaded: dict[int, list[Loaded]] = {}
+        # A constraint concludes a predicate of its own, which is observed false.
+        self.constraints: dict[int, Statement] = {}
+        # For those predicates and the heads of `-> true`: the premises, as text.
+        self.anonymous: dict[int, str] = {}
         self._numbers: dict[tuple[str, ...], int] = {}
         self._layouts: dict[tuple[str, ...], tuple[int, list[int]]] = {}
         self._signatures: dict[int, set[tuple[frozenset[str], ...]]] = {}
@@ -98,8 +128,19 @@ class Program:
         self, line: int, form: Form, words: list[str], numbers: tuple[float, ...] = (1.0,)
     ) -> Statement:
         variables = {words[v]: i for i, (v, _) in enumerate(form.bindings)} if form.bindings else {}
-        literals = [(self._atom(atom, words, variables), atom.negated) for atom in form.atoms]
-        head = () if form.kind in ("query", "observe") else literals.pop()[0]
+        premises = form.atoms if form.kind in ("query", "observe") else form.atoms[:-1]
+        literals = []
+        for atom in premises:
+            if atom.is_constant:
+                _require_true(form.kind, words[atom.name], atom.negated)
+            else:
+                literals.append((self._atom(atom, words, variables), atom.negated))
+        head: Atom = ()
+        if len(premises) < len(form.atoms):
+            if form.atoms[-1].is_constant:
+                head = self._constant_head(form, words, numbers)
+            else:
+                head = self._atom(form.atoms[-1], words, variables)
         if not (variables or form.inequalities):
             return Statement(line, head, tuple(literals), numbers)
         if len(variables) < len(form.bindings):
@@ -116,17 +157,27 @@ class Program:
         inequalities = tuple((variables.get(a, a), variables.get(b, b)) for a, b in sides)
         return Statement(line, head, tuple(literals), numbers, types, inequalities)
 
-    def request(self, text: str, source: str, line: int | None = None) -> Statement:
+    def _constant_head(self, form: Form, words: list[str], numbers: tuple[float, ...]) -> Atom:
+        word = words[form.atoms[-1].name]
+        if numbers != (1.0,):
+            problem = f"a rule that concludes {word} is certain, and takes no probability or weight"
+            raise ProblemError(problem + _AS_A_NAME)
+        number = len(self.predicates)
+        self.anonymous[number] = _premises_text(form, words)
+        self.predicates.append((word,))
+        return (number,)
+
+    def request(self, text: str, source: str, kind: str = "query") -> Statement:
         """A query or an observation that comes from outside the rule file."""
         try:
-            found = list(statements("query " + " ".join(text.splitlines()), source))
-            if found[0][1].kind != "query" or not found[0][1].atoms:
+            found = list(statements(" ".join([kind, *text.splitlines()]), source))
+            if found[0][1].kind != kind or not found[0][1].atoms:
                 raise ProblemError("expected an atom")
             request = self.statement(0, *found[0][1:])
             self.check(request)
         except (InputError, ProblemError) as error:
             problem = error.problem if isinstance(error, InputError) else str(error)
-            raise InputError(source, line, problem.replace("after 'query ", "after '")) from None
+            raise InputError(source, None, problem.replace(f"after '{kind} ", "after '")) from None
         return request
 
     def check(self, statement: Statement) -> None:
@@ -157,7 +208,7 @@ class Program:
         return f"no statement concludes {quoted(name)}{hint}"
 
     def concluded(self) -> list[int]:
-        return sorted({*self.ground, *self.quantified, *self.loaded})
+        return sorted({*self.ground, *self.quantified, *self.loaded}.difference(self.anonymous))
 
     def types_of(self, entity: str) -> frozenset[str]:
         types = self._types.get(entity)
@@ -193,12 +244,14 @@ class Program:
             )
 
     def name(self, atom: Atom, negated: bool = False) -> str:
+        if atom[0] in self.anonymous:
+            return f"~({self.anonymous[atom[0]]})" if negated else self.anonymous[atom[0]]
         return "~" * negated + self._format(atom[0], list(map(quoted, atom[1:])))
 
     def _format(self, predicate: int, arguments: Collection[str]) -> str:
         name, *roles = self.predicates[predicate]
         if not roles:
-            return quoted(name)
+            return f'"{name}"' if name.lower() in CONSTANTS else quoted(name)
         given = dict(zip(sorted(roles), arguments, strict=True))
         return f"{quoted(name)}({', '.join([f'{quoted(r)}: {given[r]}' for r in roles])})"
 

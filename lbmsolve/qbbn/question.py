@@ -52,6 +52,10 @@ class Question:
                 raise error
             for literals in grounding.literals(*request):
                 self.evidence |= dict.fromkeys(literals, request[1:])
+        program = grounding.program
+        for constraint in program.constraints.values():
+            broken = grounding.literal(constraint.head)
+            self.evidence[~broken] = (program.source, constraint.line)
         grounding.extend(budget)
         self.network = list(grounding.gates)
         # Each query's literals, with the proposition that is true when they all are.
@@ -66,6 +70,10 @@ class Question:
 
     def name(self, literals: Iterable[int]) -> str:
         return " & ".join(map(self.grounding.name, literals))
+
+    def is_constraint(self, node: int) -> bool:
+        atoms = self.grounding.atoms
+        return node < len(atoms) and atoms[node][0] in self.grounding.program.constraints
 
     def infer(
         self, asked: Collection[int], budget: Budget, without: int | None = None

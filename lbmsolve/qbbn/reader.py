@@ -12,7 +12,7 @@ from lbmsolve.formats.table import Table, read_table
 from lbmsolve.qbbn.facts import Facts
 from lbmsolve.qbbn.limits import MAX_INEQUALITIES, MAX_WEIGHT, collector_paused
 from lbmsolve.qbbn.program import Loaded, ProblemError, Program, Statement, suggestion
-from lbmsolve.qbbn.syntax import Form, quoted, statements
+from lbmsolve.qbbn.syntax import CONSTANTS, Form, quoted, statements
 from lbmsolve.support.errors import InputError
 from lbmsolve.support.files import FilePath, display_name, kind_suffix
 
@@ -22,7 +22,14 @@ def read_program(path: FilePath) -> Program:
         raise InputError(display_name(path), 1, "this is no .qbbn rule file; use sat or maxsat")
     source = display_name(path)
     text = "".join(f"{text}\n" for _, text in held_blocks(source, written_blocks(path)))
-    return parse_program(text, source, Path(path).parent)
+    program = parse_program(text, source, Path(path).parent)
+    program.files.append(input_file(path))
+    return program
+
+
+def input_file(path: FilePath) -> Path:
+    """A name for a file that was read, which holds wherever the process goes next."""
+    return Path("/dev/stdin" if path == "-" else path).absolute()
 
 
 @collector_paused()
@@ -42,6 +49,7 @@ def parse_program(text: str, source: str = "<rules>", folder: FilePath = ".") ->
             if not Path(folder, file).exists():
                 raise ProblemError(f"there is no file {Path(folder, file)}")
             _load(program, line, mentioned, name, read_table(Path(folder, file)))
+            program.files.append(input_file(Path(folder, file)))
         for statement in chain(program.statements, program.observations, program.queries):
             line = statement.line
             program.check(statement)
@@ -66,7 +74,7 @@ def _warn_of_stray_roles(program: Program) -> None:
     for statement in program.statements:
         number = statement.head[0]
         name = program.predicates[number][0]
-        if number not in used and number != meant[name]:
+        if number not in used and number not in program.anonymous and number != meant[name]:
             used.add(number)
             own, other = (
                 ", ".join(map(quoted, program.predicates[n][1:])) for n in (number, meant[name])
@@ -96,7 +104,9 @@ def _add(program: Program, line: int, form: Form, words: list[str]) -> None:
         concluding = program.quantified if statement.types else program.ground
         concluding.setdefault(statement.head[0], []).append(len(program.statements))
         program.statements.append(statement)
-    elif not statement.premises:
+        if form.atoms[-1].is_constant and not CONSTANTS[words[form.atoms[-1].name].lower()]:
+            program.constraints[statement.head[0]] = statement
+    elif not form.atoms:
         raise ProblemError(f"'{form.kind}' needs an atom")
     else:
         (program.queries if form.kind == "query" else program.observations).append(statement)
@@ -127,7 +137,11 @@ def _probability(word: str) -> float:
 
 def _load(program: Program, line: int, mentioned: int, name: str, table: Table) -> None:
     """`mentioned` counts the predicates that the file had named before this line."""
-    used = [other[1:] for other in program.predicates if other[0] == name]
+    used = [
+        other[1:]
+        for number, other in enumerate(program.predicates)
+        if other[0] == name and number not in program.anonymous
+    ]
     requests = chain(program.statements, program.queries, program.observations)
     known_types = {*program.entities, *(kind for other in requests for kind in other.types)}
     roles, declared, columns, probabilities = [], [], [], None

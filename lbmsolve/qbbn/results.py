@@ -73,7 +73,10 @@ class Cause(NamedTuple):
 
 
 class World(NamedTuple):
-    """The most probable setting of the causes, and what follows from it."""
+    """The most probable setting of the causes, and what follows from it.
+
+    Other `values` may be likelier, where many settings of the causes lead to them.
+    """
 
     values: dict[str, bool]
     # The uncertain causes that fire; all others do not.

@@ -24,19 +24,22 @@ strength: value _COLON                                 -> probability
         | WEIGHT value [ELSE value] _COLON             -> weight
 conjunction: (literal _AND)* literal
 ?literal: atom | _NOT atom -> negated | name _DIFFERS name -> inequality
-atom: name [_OPEN [pair (_COMMA pair)*] _CLOSE]
+atom: name [_OPEN [pair (_COMMA pair)*] _CLOSE] | TRUTH_SIGN
 bindings: [FOR pair (_COMMA pair)*]
 pair: name _COLON name
 names: name (_COMMA name)*
 ?value: NUMBER | UNKNOWN
-?name: NAME | ENTITY | LOAD | FROM | OBSERVE | QUERY | WEIGHT | ELSE | FOR
-%declare NAME NUMBER UNKNOWN ENTITY LOAD FROM OBSERVE QUERY WEIGHT ELSE FOR
+?name: NAME | ENTITY | LOAD | FROM | OBSERVE | QUERY | WEIGHT | ELSE | FOR | TRUTH
+%declare NAME NUMBER UNKNOWN ENTITY LOAD FROM OBSERVE QUERY WEIGHT ELSE FOR TRUTH TRUTH_SIGN
 %declare _COLON _COMMA _ARROW _AND _NOT _DIFFERS _OPEN _CLOSE
 """
 _KEYWORDS = ("entity", "load", "from", "observe", "query", "weight", "else", "for")
 _SIGNS = {":": "_COLON", ",": "_COMMA", "->": "_ARROW", "&": "_AND", "~": "_NOT"}
 _SIGNS |= {"!=": "_DIFFERS", "(": "_OPEN", ")": "_CLOSE", "?": "UNKNOWN"}
 _SYMBOLS = {"→": "_ARROW", "∧": "_AND", "¬": "_NOT", "≠": "_DIFFERS"}
+_SYMBOLS |= dict.fromkeys("⊤⊥", "TRUTH_SIGN")
+# In any letter case, as in `.lbm`.
+CONSTANTS = {"true": True, "false": False, "⊤": True, "⊥": False}
 _EXPECTED = {"NAME": "a name", "NUMBER": "a number", "$END": "the end of the line"}
 _EXPECTED |= {kind: f"'{sign}'" for sign, kind in _SIGNS.items()}
 
@@ -51,6 +54,8 @@ class AtomForm(NamedTuple):
     roles: tuple[int, ...]
     arguments: tuple[int, ...]
     negated: bool = False
+    # An unquoted `true` or `false` with no roles.
+    is_constant: bool = False
 
 
 class Form(NamedTuple):
@@ -77,7 +82,9 @@ class _Forms(Transformer[Token, Form]):
 
     def atom(self, parts: list[Any]) -> AtomForm:
         pairs = [pair for pair in parts[1:] if pair]
-        return AtomForm(int(parts[0]), tuple(p[0] for p in pairs), tuple(p[1] for p in pairs))
+        roles, arguments = tuple(p[0] for p in pairs), tuple(p[1] for p in pairs)
+        is_constant = not pairs and parts[0].type in ("TRUTH", "TRUTH_SIGN")
+        return AtomForm(int(parts[0]), roles, arguments, is_constant=is_constant)
 
     def negated(self, parts: list[AtomForm]) -> AtomForm:
         return parts[0]._replace(negated=True)
@@ -131,7 +138,9 @@ class _Kinds(dict[str, str]):
         super().__init__(_SIGNS | _SYMBOLS | {word: word.upper() for word in _KEYWORDS})
 
     def __missing__(self, word: str) -> str:
-        if _PLAIN_NAME.match(word) or (word[0] == '"' and len(word) > 1):
+        if word.lower() in CONSTANTS:
+            kind = "TRUTH"
+        elif _PLAIN_NAME.match(word) or (word[0] == '"' and len(word) > 1):
             kind = "NAME"
         else:
             kind = "NUMBER" if _NUMBER.match(word) else "STRAY"
@@ -177,7 +186,7 @@ def _complaint(words: list[str], position: int) -> str:
         return "this is not UTF-8 text"
     accepted = _fed(map(_Kinds().__getitem__, words[:position])).accepts()  # type: ignore[no-untyped-call]
     if "NAME" in accepted:
-        accepted = accepted.difference(word.upper() for word in _KEYWORDS)
+        accepted = accepted.difference(map(str.upper, _KEYWORDS), ["TRUTH", "TRUTH_SIGN"])
     wanted = " or ".join(sorted(_EXPECTED.get(kind, f"'{kind.lower()}'") for kind in accepted))
     place = f" after '{' '.join(words[max(0, position - 4) : position])}'" if position else ""
     message = f"expected {wanted}{place}, found " + (repr(found) if found else _EXPECTED["$END"])

@@ -18,8 +18,9 @@ query b
 
 def warm() -> None:
     ring = Network.parse(_RING)
-    for method in ("exact", "sample", "bp"):
-        ring.query(method=method, tolerance=0.5)
+    ring.query(method="exact")
+    ring.query(method="sample", tolerance=0.5)
+    ring.query(method="bp")
     rare = Network.parse("1e-9: a\n1e-9: b\na -> c\nb -> c\nobserve c\nquery a\nquery b")
     rare.query(method="sample", tolerance=0.5)
     table_kernels.sum_onto(table_kernels.product(10, [np.ones(1)]), (1,) * 10)

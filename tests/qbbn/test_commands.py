@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import pty
 import signal
 import subprocess
 import time
@@ -11,7 +12,9 @@ from pathlib import Path
 import pytest
 
 from bench.qbbn_models import smokers
+from lbmsolve.qbbn.api import Network
 from tests.command import LBMSOLVE, lbmsolve
+from tests.qbbn.worlds import findings_only, latent_classes
 
 INSTANCES = Path(__file__).parents[2] / "instances"
 DATING = INSTANCES / "dating.qbbn"
@@ -37,7 +40,7 @@ def test_explanation_world_and_plot(tmp_path):
     text = lbmsolve("query", DATING, *flags).stdout
     assert "observed date(subj: jack1, dobj: jill1): without it, 0.3\n" in text
     assert text.index("line 9: exciting") < text.index("line 8: lonely")
-    assert "most probable world (proven best)" in text
+    assert "most probable setting of the causes (proven best)" in text
     assert "line 6: 0.6: exciting(subj: jill1)" in text
     assert "observed true" in plot.read_text()
 
@@ -51,6 +54,8 @@ def test_explanation_world_and_plot(tmp_path):
             "dating.qbbn:12: impossible evidence",
         ),
         (["--query", "lonly(subj: jack1)"], 1, "--query: no statement concludes lonly"),
+        (["--method", "exact", "--tolerance", "0.1"], 2, "a tolerance is for sampling"),
+        (["--method", "bp", "--tolerance", "0.1"], 2, "a tolerance is for sampling"),
         (["--time-limit", "-1"], 2, "time limit"),
         (["--time-limit", "0"], 1, "allow more time"),
     ],
@@ -108,22 +113,68 @@ def test_a_dash_is_not_the_name_of_an_output_file(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("command", ["query", "reason"])
+@pytest.mark.parametrize("command", ["query", "reason", "fit"])
 def test_a_signal_before_any_answer_is_not_reported_as_bad_input(command, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     # The pipe opens once the command is reading it.
     with (
-        subprocess.Popen([*LBMSOLVE, command, tmp_path / "pipe"]) as process,
+        subprocess.Popen(
+            [*LBMSOLVE, command, *[tmp_path / "pipe"] * (1 + (command == "fit"))]
+        ) as process,
         (tmp_path / "pipe").open("w"),
     ):
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 128 + signal.SIGINT
 
 
-def test_fit_and_simulate_never_overwrite_what_they_read(tmp_path):
-    rules, data = tmp_path / "r.qbbn", tmp_path / "d.csv"
-    rules.write_text("0.5: rain\n")
-    data.write_text("rain\n1\n")
-    assert lbmsolve("simulate", rules, "-n", 1, "-o", rules).returncode == 2
-    assert lbmsolve("fit", rules, data, "-o", data).returncode == 2
-    assert (rules.read_text(), data.read_text()) == ("0.5: rain\n", "rain\n1\n")
+@pytest.mark.parametrize(
+    "command",
+    [
+        "simulate r.qbbn -n 1 -o r.qbbn",
+        "simulate r.qbbn -n 1 -o facts.svg",
+        "simulate r.qbbn -n 1 -o link.csv",
+        "fit open.qbbn d.csv -o d.csv",
+        "fit open.qbbn d.csv -o open.qbbn",
+        "fit open.qbbn d.csv -o facts.svg",
+        "query r.qbbn --query rain --plot facts.svg",
+    ],
+)
+def test_no_output_replaces_a_file_that_was_read(command, tmp_path):
+    rules = 'load ill from "facts.svg"\n0.5: rain\n'
+    files = {"r.qbbn": rules, "open.qbbn": rules.replace("0.5", "?")}
+    files |= {"d.csv": "rain\n1\n", "facts.svg": "who: person\nann\n"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    (tmp_path / "link.csv").symlink_to("facts.svg")
+    assert lbmsolve(*command.split(), cwd=tmp_path).returncode == 2
+    assert {name: (tmp_path / name).read_text() for name in files} == files
+
+
+def test_mpe_says_that_it_ranks_causes():
+    # The likeliest propositions are ~a and b, at 0.396. The likeliest causes give a.
+    rules = "0.6: a\n0.5: a -> b\n0.99: ~a -> b\nquery a\nquery b\n"
+    text = lbmsolve("query", "-", "--mpe", stdin=rules).stdout
+    assert "this ranks causes" in text
+    assert "world" not in text
+    found = json.loads(lbmsolve("query", "-", "--mpe", "--json", stdin=rules).stdout)["mpe"]
+    assert (found["ranks"], found["values"]["a"]) == ("causes", True)
+    assert found["log_probability"] == pytest.approx(math.log(0.6 * 0.5 * 0.99))
+
+
+def test_fit_shows_progress_and_answers_a_signal(tmp_path):
+    true, unknown = latent_classes(6, 14, seed=0)
+    (tmp_path / "r.qbbn").write_text(unknown)
+    (tmp_path / "w.csv").write_bytes(findings_only(Network.parse(true).simulate(3000)).csv())
+    command = [*LBMSOLVE, "fit", "r.qbbn", "w.csv", "--json", "-o", "out.qbbn"]
+    screen, terminal = pty.openpty()
+    settings = {"stdout": subprocess.PIPE, "stderr": terminal, "cwd": tmp_path}
+    with subprocess.Popen(command, env=os.environ | {"TERM": "xterm"}, **settings) as process:
+        os.close(terminal)
+        shown = b""
+        while b"start 2, best log likelihood" not in shown:
+            shown = shown[-100:] + os.read(screen, 4096)
+        process.send_signal(signal.SIGTERM)
+        found = json.loads(process.communicate(timeout=60)[0])
+    os.close(screen)
+    assert (process.returncode, found["finished"]) == (0, False)
+    assert "stopped early" in (tmp_path / "out.qbbn").read_text()

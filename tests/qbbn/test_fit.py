@@ -9,6 +9,7 @@ import pytest
 
 from lbmsolve.qbbn.api import Network
 from lbmsolve.qbbn.fitting import fit as fitting
+from lbmsolve.qbbn.fitting import search
 from lbmsolve.qbbn.limits import TooHardError
 from lbmsolve.qbbn.worlds import Worlds
 from lbmsolve.support.errors import InputError
@@ -49,13 +50,13 @@ def test_both_gates_with_missing_values(sampled, monkeypatch):
 
     if sampled:
         monkeypatch.setattr(fitting, "Expectation", refuse)
-        monkeypatch.setattr(fitting, "_SAMPLED_WORK", 0)
+        monkeypatch.setattr(search, "_SAMPLED_WORK", 0)
     _, found, true = refit(BOTH_GATES, 3000, 0.3)
     assert found == pytest.approx(true, rel=0.08)
 
 
 def test_recursive_rules(monkeypatch):
-    monkeypatch.setattr(fitting, "_SAMPLED_WORK", 0)
+    monkeypatch.setattr(search, "_SAMPLED_WORK", 0)
     fitted, found, true = refit((INSTANCES / "smokers.qbbn").read_text(), 4000, 0.1)
     assert fitted.method == "sampled EM"
     assert found == pytest.approx(true, abs=0.035)
@@ -141,11 +142,13 @@ def test_simulating_weights_does_not_walk_the_domains_of_their_premises():
     assert len(worlds.names) == 3000
 
 
-def test_sampled_em_does_not_learn_from_its_own_draws():
+def test_sampled_em_does_not_learn_from_its_own_draws(monkeypatch):
+    monkeypatch.setattr(search, "_SAMPLED_WORK", 0)
     ring = "0.5: a\n0.8: a -> b\n0.8: b -> c\n0.8: c -> d\n0.8: d -> a\n"
     names, values = Network.parse(ring + "0.5: rain\n0.3: rain -> wet\n0.2: wet").simulate(500)
     rain, wet = values[:, names.index("rain")], values[:, names.index("wet")]
     wet[rain == 1] = -1
+    values[0, names.index("b")] = -1
     fitted = Network.parse(ring + "0.5: rain\n?: rain -> wet\n?: wet").fit(Worlds(names, values))
     assert fitted.method == "sampled EM"
     found = [each.value for each in fitted.parameters]

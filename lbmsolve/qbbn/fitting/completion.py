@@ -3,10 +3,12 @@
 import math
 
 import numpy as np
+from scipy import sparse
 
 from lbmsolve.qbbn.fitting.expectation import ImpossibleWorldError
-from lbmsolve.qbbn.fitting.families import Families, Parameters, holds, stacked
-from lbmsolve.qbbn.gates import Gate, Gates, ancestry, variable
+from lbmsolve.qbbn.fitting.families import Families, Parameters, stacked
+from lbmsolve.qbbn.fitting.tally import Tally
+from lbmsolve.qbbn.gates import Gates, ancestry, variable
 from lbmsolve.qbbn.limits import Budget
 from lbmsolve.qbbn.sampling.chain_kernels import Chains, Target
 from lbmsolve.qbbn.sampling.circuit import flatten, random_state
@@ -46,11 +48,21 @@ class Completion:
         gates: Gates,
         values: Array,
         rng: np.random.Generator,
+        budget: Budget,
     ) -> None:
         """`values` has a row for each proposition and a column for each world."""
         self.unknowns, self.gates, self.random = unknowns, gates, random_state(rng)
+        self.budget = budget
         self._set(np.where(unknowns.is_weight, 0.0, math.log(2)))
         self.relevant = _relevant(gates, values)
+        self.tally = Tally(unknowns, gates)
+        self.places = np.argsort(self.sequence)
+        # For each of the tally's rules that has an unknown probability: its cause in the chains.
+        self.learned = np.flatnonzero(self.tally.parameters >= 0)
+        rules = self.circuit.rule_starts[self.places[self.tally.nodes[self.tally.heads]]]
+        cause_of = np.zeros(len(self.circuit.on), np.int64)
+        cause_of[self.cause_rules] = np.arange(len(self.cause_rules))
+        self.causes = cause_of[(rules + self.tally.positions)[self.learned]]
         worlds = values.shape[1]
         required = np.ascontiguousarray(values[self.sequence].T)
         states = np.zeros((worlds, len(self.cause_rules)), np.bool_)
@@ -77,32 +89,25 @@ class Completion:
 
     def _run(self, chains: Chains, target: Target, sweeps: int) -> None:
         no_hits = np.zeros(0, np.int64)
-        run_chains(self.wiring, target, chains, sweeps, no_hits, self.random, Budget())
+        run_chains(self.wiring, target, chains, sweeps, no_hits, self.random, self.budget)
 
     def draw(self, parameters: Array) -> Families:
         self._set(parameters)
         self._run(self.chains, Target(self.odds, 1.0, math.inf), 3)
-        unknowns, worlds = self.unknowns, len(self.chains.states)
-        values = dict(zip(self.sequence, np.ascontiguousarray(self.chains.values.T), strict=True))
-        causes = {rule: i for i, rule in enumerate(self.cause_rules.tolist())}
-        parts = []
-        # On a cycle, the propositions alone do not say what supports what, but the causes do.
-        tallies = np.zeros((len(unknowns.index), 2))
-        for position, node in enumerate(self.sequence):
-            gate, relevant = self.gates[node], self.relevant[node]
-            if not self.circuit.cycle_ends[position]:
-                times, offsets = unknowns.terms(node, gate, values, worlds)
-                if times:
-                    parts.append(unknowns.counted(gate, times, offsets, values[node], relevant))
-                continue
-            for number, rule in enumerate(gate.rules, self.circuit.rule_starts[position]):
-                if (rule.statement, 0) in unknowns.index:
-                    tried = relevant & holds(rule.body, values, worlds)
-                    fired = self.chains.states[tried, causes[number]]
-                    tallies[unknowns.index[rule.statement, 0]] += (
-                        len(fired) - fired.sum(),
-                        fired.sum(),
-                    )
-        for i in np.flatnonzero(~unknowns.is_weight).tolist():
-            parts.append(unknowns.families(Gate([]), {i: np.ones(1)}, np.zeros(1), tallies[[i]]))
-        return stacked(parts)
+        tally, size = self.tally, len(self.unknowns.index)
+        heads, owners = tally.heads[self.learned], tally.parameters[self.learned]
+        parts, counts = [], np.zeros((size, 2))
+        for some in tally.slices(len(self.chains.states)):
+            self.budget.check()
+            seen = tally.read(self.chains.values[some].T[self.places])
+            relevant = self.relevant[tally.nodes, some]
+            parts += tally.families(seen, relevant & (seen.loops < 0))
+            # On a loop, the propositions alone do not say what supports what, but the causes do.
+            tried = (relevant & (seen.loops >= 0))[heads] & seen.holding[self.learned]
+            fired = self.chains.states[some, self.causes].T
+            for outcome, which in enumerate([~fired, fired]):
+                counts[:, outcome] += np.bincount(owners, (tried & which).sum(axis=1), size)
+        used = counts.any(axis=1)
+        design = sparse.eye_array(size, format="csr")[used]
+        zeros = np.zeros(used.sum())
+        return stacked([*parts, Families(design, zeros, zeros.astype(bool), counts[used])])

@@ -1,13 +1,14 @@
 """EM's E step, exactly: one junction tree, run over many worlds at once."""
 
-import math
 
 import numpy as np
 
 from lbmsolve.qbbn.exact.factors import narrowed
 from lbmsolve.qbbn.exact.junction import JunctionTree
 from lbmsolve.qbbn.fitting.families import Families, Parameters, stacked
-from lbmsolve.qbbn.gates import NEVER, Gates, parents
+from lbmsolve.qbbn.fitting.loops import Loops
+from lbmsolve.qbbn.fitting.tally import Tally
+from lbmsolve.qbbn.gates import NEVER, Gate, Gates, ancestry, parents
 from lbmsolve.qbbn.limits import Budget, TooHardError
 from lbmsolve.qbbn.rewrite import unroll_small_cycles, unused_numbers
 from lbmsolve.qbbn.worlds import UNKNOWN
@@ -15,6 +16,8 @@ from lbmsolve.support.arrays import Array
 
 _SECONDS_PER_STEP = 0.5
 _ENTRIES_AT_ONCE = 2e6
+# What a table costs to handle, however small, in entries.
+_ENTRIES_PER_TABLE = 5_000
 # The log likelihood of false and true, for a cell that says false, true, or nothing (-1).
 _EVIDENCE = np.array([[0.0, NEVER, 0.0], [NEVER, 0.0, 0.0]])
 
@@ -25,54 +28,77 @@ class ImpossibleWorldError(Exception):
 
 
 class Expectation:
-    def __init__(self, unknowns: Parameters, gates: Gates, values: Array) -> None:
+    def __init__(self, unknowns: Parameters, gates: Gates, values: Array, budget: Budget) -> None:
         """`values` has a row for each proposition and a column for each world."""
-        gates, cyclic = unroll_small_cycles(gates)
-        if cyclic:
-            raise TooHardError("it has long cycles")
+        self.budget = budget
         by_world = np.ascontiguousarray(values.T)
         _, self.rows, self.weights = np.unique(
             by_world.view(f"V{len(values)}"), return_index=True, return_counts=True
         )
         self.values, cases = np.ascontiguousarray(values[:, self.rows]), len(self.rows)
         complete = set(np.flatnonzero((values != UNKNOWN).all(axis=1)).tolist())
-        known, uncertain = [], {}
-        for node, gate in gates.items():
-            if not complete.issuperset([node, *parents(gate)]):
-                uncertain[node] = gate
-                continue
-            times, offsets = unknowns.terms(node, gate, self.values, cases)
-            if gate.bias is None:
-                never = (offsets + sum(times.values()) == 0) & (self.values[node] == 1)
-                self._refuse(never | ((offsets == math.inf) & (self.values[node] == 0)), node)
-            known.append(unknowns.counted(gate, times, offsets, self.values[node], self.weights))
+        hidden = {n for n, gate in gates.items() if not complete.issuperset([n, *parents(gate)])}
+        for node, members in ancestry(gates, gates).cycles.items():
+            if node == members[0] and not hidden.isdisjoint(members):
+                hidden.update(members)
+        # With no rules, the known gates are passed over when the cycles are looked for.
+        uncertain, cyclic = unroll_small_cycles(
+            {node: gate if node in hidden else Gate([]) for node, gate in gates.items()}
+        )
+        if cyclic:
+            raise TooHardError("it has long cycles")
+        fresh = unused_numbers(uncertain)
+        uncertain = {n: gate for n, gate in uncertain.items() if n in hidden or n not in gates}
+        uncertain = narrowed(uncertain, fresh)
 
-        uncertain = narrowed(uncertain, unused_numbers(gates))
+        tally = Tally(unknowns, {n: gate for n, gate in gates.items() if n not in hidden})
+        self.loops, known = Loops(tally), []
+        for some in tally.slices(cases):
+            budget.check()
+            seen = tally.read(self.values[:, some])
+            if (wrong := tally.contradicted(seen)).any():
+                places, worlds = np.nonzero(wrong)
+                first = self.rows[some][worlds].argmin()
+                node = int(tally.nodes[places[first]])
+                raise ImpossibleWorldError(int(self.rows[some][worlds[first]]), node)
+            known += tally.families(seen, self.weights[some] * (seen.loops < 0))
+            self.loops.add(seen, self.weights[some], self.rows[some], budget)
+        self.looped = self.loops.families()
+
         self.scopes, tables = [], []
         for node, gate in uncertain.items():
             scope = parents(gate)
             grid = np.indices((2,) * len(scope), np.int8).reshape(len(scope), 1 << len(scope))
             terms = unknowns.terms(node, gate, dict(zip(scope, grid, strict=True)), 1 << len(scope))
-            tables.append(unknowns.families(gate, *terms, np.zeros((1 << len(scope), 2))))
+            counts = np.zeros((1 << len(scope), 2))
+            tables.append(unknowns.families(gate.bias is not None, *terms, counts))
             self.scopes.append((*scope, node))
-        self.families = stacked(tables + known)
+        self.families = stacked([*tables, *known, self.looped])
         self.ends = np.cumsum([0, *(len(table.offsets) for table in tables)])
         self.seen = sorted({node for scope in self.scopes for node in scope if node < len(values)})
         self.is_complete = not uncertain
+        self.is_concave = self.is_complete and not self.loops.size
+        # What one call of `expect` costs, in entries of tables.
+        self.work: float = 10 * (len(self.families.offsets) + self.loops.size)
+        self.work += _ENTRIES_PER_TABLE * (len(tables) + self.loops.depth + 5)
         if uncertain:
             scopes = self.scopes + [(node,) for node in self.seen]
-            self.tree = JunctionTree(scopes, max(_SECONDS_PER_STEP / cases, 1e-6), Budget())
-
-    def _refuse(self, impossible: Array, node: int | None = None) -> None:
-        if impossible.any():
-            raise ImpossibleWorldError(int(self.rows[impossible].min()), node)
+            self.tree = JunctionTree(scopes, max(_SECONDS_PER_STEP / cases, 1e-6), budget)
+            self.work += self.tree.entries * cases
 
     def expect(self, parameters: Array) -> tuple[float, Families]:
         """The log likelihood, and the families with their expected counts."""
+        self.budget.check()
         logs, counts = self.families.log_chances(parameters), self.families.counts.copy()
         total = float(counts[counts > 0] @ logs[counts > 0])
+        if self.loops.size:
+            last = slice(-len(self.looped.offsets), None)
+            log_founded, counts[last], impossible = self.loops.expect(logs[last])
+            if impossible is not None:
+                raise ImpossibleWorldError(*impossible)
+            total += log_founded
         if self.is_complete:
-            return total, self.families
+            return total, self.families._replace(counts=counts)
         spans = [slice(a, b) for a, b in zip(self.ends[:-1], self.ends[1:], strict=True)]
         tables = [
             logs[span].reshape((2,) * len(scope) + (1,))
@@ -84,10 +110,11 @@ class Expectation:
             some = slice(first, first + step)
             evidence = [_EVIDENCE[:, self.values[node, some]] for node in self.seen]
             log_evidence[some], _, joints = self.tree.calibrate(
-                tables + evidence, Budget(), families=range(len(tables))
+                tables + evidence, self.budget, families=range(len(tables))
             )
             for number, span in enumerate(spans):
                 joint = joints[number].reshape(-1, 2, joints[number].shape[-1])
                 counts[span] += (joint * self.weights[some]).sum(axis=2)
-        self._refuse(log_evidence == NEVER)
+        if (log_evidence == NEVER).any():
+            raise ImpossibleWorldError(int(self.rows[log_evidence == NEVER].min()))
         return total + float(log_evidence @ self.weights), self.families._replace(counts=counts)

@@ -1,4 +1,4 @@
-"""The likelihood of gates whose premises are known, and its maximum: EM's M step.
+"""The likelihood of gates whose premises are known.
 
 A gate sees the parameters only through a sum. For a log-linear gate that is its log-odds; for a
 noisy OR it is -log P(false), to which a cause adds its rate, -log(1 - P). So either gate is a
@@ -7,19 +7,15 @@ generalised linear model, and the log likelihood is concave.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
 
 from lbmsolve.qbbn.gates import Gate, Rule, variable
 from lbmsolve.qbbn.grounding import Grounding
 from lbmsolve.support.arrays import Array
-
-SMALLEST_RATE = 1e-12
-_LARGEST = 30.0
 
 
 class Families(NamedTuple):
@@ -40,8 +36,8 @@ class Families(NamedTuple):
 
     def slopes(self, parameters: Array) -> tuple[float, Array, Array]:
         """The log likelihood, and its derivative by each row's sum, for false and for true."""
-        logs = np.where(self.counts > 0, self.log_chances(parameters), 0.0)
-        chances = np.exp(self.log_chances(parameters))
+        logs = self.log_chances(parameters)
+        logs, chances = np.where(self.counts > 0, logs, 0.0), np.exp(logs)
         down = self.counts[:, 0] * np.where(self.log_linear, chances[:, 1], 1)
         up = chances[:, 0] / np.where(self.log_linear, 1, np.maximum(chances[:, 1], 1e-280))
         return float((self.counts * logs).sum()), down, self.counts[:, 1] * up
@@ -50,13 +46,18 @@ class Families(NamedTuple):
         value, down, up = self.slopes(parameters)
         return value, self.design.T @ (up - down)
 
+    def trials(self) -> Array:
+        """How often each parameter entered a sum."""
+        trials: Array = self.design.T @ self.counts.sum(axis=1)
+        return trials
+
 
 def stacked(parts: Sequence[Families]) -> Families:
     design, *others = zip(*parts, strict=True)
     return Families(sparse.vstack(design, format="csr"), *map(np.concatenate, others))
 
 
-def holds(body: Sequence[int], values: Mapping[int, Array] | Array, cases: int) -> Array:
+def _holds(body: Sequence[int], values: Mapping[int, Array] | Array, cases: int) -> Array:
     result = np.ones(cases, bool)
     for literal in body:
         result &= values[variable(literal)] == (literal >= 0)
@@ -81,6 +82,12 @@ class Parameters:
         """Unequal, so that hidden propositions can take different parts."""
         size = len(self.index)
         return np.where(self.is_weight, rng.uniform(0.1, 0.6, size), rng.uniform(0.4, 0.9, size))
+
+    def scattered(self, rng: np.random.Generator) -> Array:
+        """A start from anywhere in the likely range."""
+        size = len(self.index)
+        rates = -np.log1p(-rng.beta(0.5, 0.9, size).clip(0.01, 0.97))
+        return np.where(self.is_weight, rng.normal(0, 2, size), rates)
 
     def number(self, statement: int, position: int, parameters: Array) -> float:
         if (statement, position) in self.index:
@@ -112,7 +119,7 @@ class Parameters:
         offsets = np.zeros(cases)
         holding: dict[int, Array] = defaultdict(lambda: np.zeros(cases))
         for rule in gate.rules:
-            where = holds(rule.body, values, cases)
+            where = _holds(rule.body, values, cases)
             if gate.bias is not None:
                 holding[rule.statement] += where
             elif (rule.statement, 0) in self.index:
@@ -129,7 +136,7 @@ class Parameters:
         return times, offsets
 
     def families(
-        self, gate: Gate, times: dict[int, Array], offsets: Array, counts: Array
+        self, log_linear: bool, times: dict[int, Array], offsets: Array, counts: Array
     ) -> Families:
         rows = len(offsets)
         entries = np.array(list(times.values())).reshape(len(times), rows).T.ravel()
@@ -139,10 +146,16 @@ class Parameters:
             np.arange(rows + 1) * len(times),
         )
         design = sparse.csr_array(layout, shape=(rows, len(self.index)))
-        return Families(design, offsets, np.full(rows, gate.bias is not None), counts)
+        design.eliminate_zeros()
+        return Families(design, offsets, np.full(rows, log_linear), counts)
 
     def counted(
-        self, gate: Gate, times: dict[int, Array], offsets: Array, outcomes: Array, weights: Array
+        self,
+        log_linear: bool,
+        times: dict[int, Array],
+        offsets: Array,
+        outcomes: Array,
+        weights: Array,
     ) -> Families:
         """Families from cases in which the gate's value is known too. Like rows are merged."""
         kinds = np.unique(offsets, return_inverse=True)[1]
@@ -153,31 +166,5 @@ class Parameters:
         _, first, kinds = np.unique(kinds, return_index=True, return_inverse=True)
         counts = np.bincount(2 * kinds + outcomes, weights, 2 * len(first)).reshape(-1, 2)
         return self.families(
-            gate, {i: column[first] for i, column in times.items()}, offsets[first], counts
+            log_linear, {i: column[first] for i, column in times.items()}, offsets[first], counts
         )
-
-    def maximise(self, objective: Callable[[Array], tuple[float, Array]], start: Array) -> Array:
-        """`objective` gives the log likelihood and its gradient."""
-
-        # Rates span orders of magnitude, so the search moves their logarithms.
-        def natural(point: Array) -> Array:
-            return np.where(self.is_weight, point, np.exp(point))
-
-        def cost(point: Array) -> tuple[float, Array]:
-            value, gradient = objective(natural(point))
-            return -value, -gradient * np.where(self.is_weight, 1, natural(point))
-
-        rates = (math.log(SMALLEST_RATE), math.log(_LARGEST))
-        bounds = [(-_LARGEST, _LARGEST) if weight else rates for weight in self.is_weight]
-        point = np.where(self.is_weight, start, np.log(np.abs(start).clip(SMALLEST_RATE)))
-        # The first step is as long as the gradient, which grows with the data: scale it to 1.
-        scale = max(1.0, float(np.abs(cost(point)[1]).max()))
-        found = minimize(
-            lambda point: tuple(part / scale for part in cost(point)),
-            point,
-            jac=True,
-            method="L-BFGS-B",
-            bounds=bounds,
-            options={"ftol": 1e-15, "gtol": 1e-7 / scale, "maxiter": 1000, "maxcor": 30},
-        )
-        return natural(found.x)

@@ -13,25 +13,19 @@ from typing import NamedTuple
 import numpy as np
 
 from lbmsolve.qbbn.fitting.expectation import Expectation, ImpossibleWorldError
-from lbmsolve.qbbn.fitting.families import Families, Parameters, stacked
-from lbmsolve.qbbn.gates import Gates, size
+from lbmsolve.qbbn.fitting.families import Families, Parameters
+from lbmsolve.qbbn.fitting.search import Progress, exact_search, sampled_search
 from lbmsolve.qbbn.grounding import Grounding
 from lbmsolve.qbbn.limits import Budget, TooHardError
 from lbmsolve.qbbn.program import Program
 from lbmsolve.qbbn.syntax import WORD, quoted, statements
-from lbmsolve.qbbn.worlds import UNKNOWN, Worlds
+from lbmsolve.qbbn.worlds import UNKNOWN, Blame, Worlds
 from lbmsolve.support.arrays import Array
 from lbmsolve.support.errors import InputError
-from lbmsolve.support.files import FilePath, atomic_write
+from lbmsolve.support.files import FilePath, check_outputs, compressed_write
 
-_EM_STEPS = 5
 _NEVER_SEEN = 1e-3
-_SAMPLED_WORK = 2e8
-# While sampled EM finds its way, a parameter that reached 0 or 1 could never come back.
-_OPEN_RATES = (1e-4, 6.0)
-
-# Makes the error for a row of the data, or for its header.
-Blame = Callable[[int | None, str], InputError]
+_UNFINISHED = "# The fit was stopped early: these are the best values so far.\n"
 
 
 class Parameter(NamedTuple):
@@ -54,9 +48,16 @@ class Fitted:
     worlds: int
     # Where the files that `text` loads are looked for.
     folder: Path
+    # False if the time limit or a stop came first.
+    finished: bool
+    # How many starting points were tried.
+    starts: int
+    # The files that were read, which `save` will not replace.
+    inputs: tuple[Path, ...]
 
     def save(self, path: FilePath) -> None:
         """Write the rules, with their `load` paths still leading to the same files."""
+        check_outputs(self.inputs, [path])
         lines, target = self.text.split("\n"), Path(path).absolute().parent.resolve()
         if target != self.folder.resolve():
             for line, form, words in statements(self.text, "") if "load" in self.text else ():
@@ -64,30 +65,33 @@ class Fitted:
                     moved = os.path.relpath((self.folder / words[3]).resolve(), target)
                     written = WORD.findall(lines[line - 1])
                     lines[line - 1] = " ".join([*written[:3], quoted(moved), *written[4:]])
-        with atomic_write(path) as stream:
+        with compressed_write(path) as stream:
             stream.write("\n".join(lines).encode())
 
 
-def fit(program: Program, worlds: Worlds, blame: Blame, seed: int) -> Fitted:
+def fit(
+    program: Program, worlds: Worlds, blame: Blame, seed: int, budget: Budget, progress: Progress
+) -> Fitted:
     grounding = Grounding(program)
     unknowns = Parameters(grounding)
     if not unknowns.index:
         raise InputError(program.source, None, "nothing to fit: mark parameters with '?'")
-    values = _by_proposition(grounding, worlds, blame)
+    for constraint in program.constraints.values():
+        problem = "fit cannot learn under a constraint, which reweighs every world"
+        hint = "say it with rules instead, such as '?: ~a -> b' for 'a & b -> false'"
+        raise InputError(program.source, constraint.line, f"{problem}; {hint}")
+    progress("grounding")
+    values = _by_proposition(grounding, worlds, blame, budget)
     gates, rng = dict(enumerate(grounding.gates)), np.random.default_rng(seed)
-    start = unknowns.start(rng)
     try:
         try:
-            step = Expectation(unknowns, gates, values)
+            step = Expectation(unknowns, gates, values, budget)
         except TooHardError:
-            found, families = _sampled_em(unknowns, gates, values, start, rng)
-            method, log_likelihood = "sampled EM", None
+            method = "sampled EM"
+            found = sampled_search(unknowns, gates, values, rng, budget, progress)
         else:
-            found, families = _em(unknowns, step, start), step.expect(start)[1]
-            method, log_likelihood = (
-                "complete data" if step.is_complete else "EM",
-                step.expect(found)[0],
-            )
+            method = "complete data" if step.is_complete else "EM"
+            found = exact_search(unknowns, step, rng, progress)
     except ImpossibleWorldError as error:
         problem = "no parameters make this world possible"
         if error.node is not None:
@@ -97,17 +101,27 @@ def fit(program: Program, worlds: Worlds, blame: Blame, seed: int) -> Fitted:
         ) from None
 
     parameters = []
-    informed, trials = _informed(families, start), families.design.T @ families.counts.sum(axis=1)
+    informed, trials = _informed(found.families, found.start), found.families.trials()
     for (number, position), i in unknowns.index.items():
         statement = program.statements[number]
         if statement.log_linear:
-            kind, value = ("weight", "else")[position], float(f"{found[i]:.6g}")
+            kind, value = ("weight", "else")[position], float(f"{found.parameters[i]:.6g}")
         else:
-            kind, value = "probability", _probability(found[i], trials[i])
+            kind, value = "probability", _probability(found.parameters[i], trials[i])
         written = program.written(statement.line)
         parameters.append(Parameter(statement.line, written, kind, value if informed[i] else None))
     text = _filled_in(program.text, parameters)
-    return Fitted(text, parameters, method, log_likelihood, len(worlds.values), program.folder)
+    return Fitted(
+        text if found.finished else text.removesuffix("\n") + "\n" + _UNFINISHED,
+        parameters,
+        method,
+        found.log_likelihood,
+        len(worlds.values),
+        program.folder.absolute(),
+        found.finished,
+        found.starts,
+        tuple(program.files),
+    )
 
 
 def _probability(rate: float, trials: float) -> float:
@@ -127,12 +141,13 @@ def _respeller(program: Program) -> Callable[[re.Match[str]], str]:
     return lambda word: min(fits) if len(fits := spellings[word[0].casefold()]) == 1 else word[0]
 
 
-def _by_proposition(grounding: Grounding, worlds: Worlds, blame: Blame) -> Array:
+def _by_proposition(grounding: Grounding, worlds: Worlds, blame: Blame, budget: Budget) -> Array:
     """Grounds the columns that say something, and gives each proposition a row of values."""
     if not (worlds.values != UNKNOWN).any():
         raise blame(None, "there are no values to learn from")
     columns, atoms, respelled = {}, set(), _respeller(grounding.program)
     for name, column in zip(worlds.names, worlds.values.T, strict=True):
+        budget.check()
         try:
             request = grounding.program.request(WORD.sub(respelled, name), "")
         except InputError as error:
@@ -145,7 +160,7 @@ def _by_proposition(grounding: Grounding, worlds: Worlds, blame: Blame) -> Array
         atoms.add(atom)
         if (column != UNKNOWN).any():
             columns[grounding.literal(atom)] = column
-    grounding.extend(Budget())
+    grounding.extend(budget)
     values = np.full((len(grounding.gates), len(worlds.values)), UNKNOWN, np.int8)
     for node, column in columns.items():
         values[node] = column
@@ -158,40 +173,6 @@ def _informed(families: Families, start: Array) -> Array:
     slope, scale = families.design.T @ (up - down), families.design.T @ (up + down)
     informed: Array = np.abs(slope) > 1e-11 * scale
     return informed
-
-
-def _em(unknowns: Parameters, step: Expectation, start: Array) -> Array:
-    def likelihood(parameters: Array) -> tuple[float, Array]:
-        value, families = step.expect(parameters)
-        return value, families.gradient(parameters)[1]
-
-    found = start
-    for _ in range(0 if step.is_complete else _EM_STEPS):
-        found = _kept_open(unknowns, unknowns.maximise(step.expect(found)[1].gradient, found))
-    # EM crawls near the top, but its expected counts also give the exact gradient.
-    return unknowns.maximise(likelihood, found)
-
-
-def _kept_open(unknowns: Parameters, parameters: Array) -> Array:
-    return np.where(unknowns.is_weight, parameters, parameters.clip(*_OPEN_RATES))
-
-
-def _sampled_em(
-    unknowns: Parameters, gates: Gates, values: Array, start: Array, rng: np.random.Generator
-) -> tuple[Array, Families]:
-    from lbmsolve.qbbn.fitting.completion import Completion
-
-    chains, found = Completion(unknowns, gates, values, rng), start
-    steps = int(np.clip(_SAMPLED_WORK / (3 * size(gates) * values.shape[1]), 40, 200))
-    draws = []
-    for number in range(steps):
-        draws.append(chains.draw(found))
-        # Early draws are forgotten quickly; those of the last third are pooled.
-        del draws[: -max(2, number + 1 - steps * 2 // 3)]
-        pooled = stacked(draws)
-        best = unknowns.maximise(pooled.gradient, found)
-        found = _kept_open(unknowns, best)
-    return best, pooled
 
 
 def _filled_in(text: str, parameters: list[Parameter]) -> str:
