@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from importlib.util import find_spec
+from numbers import Real
 
 from lbmsolve.learn.layer import MissingTorchError
 
@@ -19,16 +20,17 @@ from lbmsolve.formats.sources import Source
 from lbmsolve.learn.layer.energy import Energy
 from lbmsolve.learn.layer.posterior import Exact, Propagated
 from lbmsolve.learn.layer.rules import fingerprint, read_rules
-from lbmsolve.learn.layer.search import Search
+from lbmsolve.learn.layer.search import OutOfTimeError, Search
 from lbmsolve.learn.layer.unknowns import enumerated
 from lbmsolve.logic.given import Numbering
 from lbmsolve.logic.names import normalised
 from lbmsolve.support.errors import UsageError
 
-__all__ = ["ApproximateWarning", "LogicLayer"]
+__all__ = ["ApproximateWarning", "LogicLayer", "UnprovenWarning"]
 
 _STATE_VERSION = 1
 _USUAL_CONFIDENCE = 5.0
+_USUAL_SECONDS = 30.0
 # Logits past this are certainties: sums of larger ones would swallow the rest.
 _CERTAIN_LOGIT = 1e9
 # Past this logit, a probability is within 1e-11 of 0 or 1.
@@ -41,6 +43,10 @@ Names = str | Sequence[str]
 
 class ApproximateWarning(UserWarning):
     """The rules are too entangled for exact probabilities."""
+
+
+class UnprovenWarning(UserWarning):
+    """A result satisfies the hard rules, but time ran out before it was proven the best."""
 
 
 class LogicLayer(torch.nn.Module):
@@ -119,26 +125,54 @@ class LogicLayer(torch.nn.Module):
             found = self._inference().marginals(odds)
         return _like(values, found if targets is None else found[:, unknown])
 
-    def project(self, values: Tensor, *, keep: Names = (), logits: bool = False) -> Tensor:
+    def project(
+        self,
+        values: Tensor,
+        *,
+        keep: Names = (),
+        logits: bool = False,
+        time_limit: float = _USUAL_SECONDS,
+        proven: Tensor | None = None,
+    ) -> Tensor:
         """The 0s and 1s nearest to the probabilities that satisfy the rules.
 
         Soft rules that cannot all hold lose the least weight that they can. The columns in
-        `keep` are only rounded.
+        `keep` are only rounded. After `time_limit` seconds, cases get the best found so far.
+        `proven`, a Boolean tensor of the batch's shape, is filled with which are proven best.
+        Without it, any that is not gives an `UnprovenWarning`.
         """
         kept, rows = self.columns(keep), self._rows(values, logits).detach().cpu().double()
         scores = _leanings(rows, logits)
         wanted = scores[:, kept] > 0
         scores[:, kept] = torch.where(wanted, math.inf, -math.inf).to(scores)
-        worlds = torch.from_numpy(self._search.best(scores.numpy(), soft_first=True))
-        if (changed := (worlds[:, kept] != wanted).any(1)).any():
-            case = int(changed.nonzero()[0])
+        _check_search(values, time_limit, proven)
+        worlds, is_best = map(torch.from_numpy, self._search.best(scores.numpy(), True, time_limit))
+        changed = (worlds[:, kept] != wanted).any(1)
+        if (changed & is_best).any():
+            case = int((changed & is_best).nonzero()[0])
             raise UsageError(f"in case {case}, the values to keep contradict the hard rules")
+        if changed.any():
+            raise OutOfTimeError
+        _report(is_best, proven)
         return _like(values, worlds)
 
-    def most_probable(self, values: Tensor, *, logits: bool = False) -> Tensor:
-        """The likeliest 0s and 1s under the distribution that `infer` sums over."""
+    def most_probable(
+        self,
+        values: Tensor,
+        *,
+        logits: bool = False,
+        time_limit: float = _USUAL_SECONDS,
+        proven: Tensor | None = None,
+    ) -> Tensor:
+        """The likeliest 0s and 1s under the distribution that `infer` sums over.
+
+        `time_limit` and `proven` are as for `project`.
+        """
         odds = _log_odds(self._rows(values, logits).detach(), logits, values.dtype)
-        return _like(values, torch.from_numpy(self._search.best(odds.numpy(), soft_first=False)))
+        _check_search(values, time_limit, proven)
+        worlds, is_best = map(torch.from_numpy, self._search.best(odds.numpy(), False, time_limit))
+        _report(is_best, proven)
+        return _like(values, worlds)
 
     def satisfied(self, values: Tensor, *, logits: bool = False) -> Tensor:
         """For each case, whether its rounded values satisfy every rule, the soft ones too."""
@@ -211,6 +245,26 @@ class LogicLayer(torch.nn.Module):
     def extra_repr(self) -> str:
         sizes = f"visible={len(self.names)}, hidden={self._energy.hidden_count}"
         return f"rules={len(self.rules.formulas)}, {sizes}, confidence={self.confidence:g}"
+
+
+def _check_search(values: Tensor, time_limit: object, proven: object) -> None:
+    if not (isinstance(time_limit, Real) and float(time_limit) >= 0):
+        raise UsageError("the time limit must be 0 seconds or more; math.inf is none")
+    shape = values.shape[:-1]
+    fits = isinstance(proven, Tensor) and (proven.dtype, proven.shape) == (torch.bool, shape)
+    if proven is not None and not fits:
+        raise UsageError(f"proven must be a Boolean tensor of shape {tuple(shape)}")
+
+
+def _report(is_best: Tensor, proven: Tensor | None) -> None:
+    if proven is not None:
+        proven.copy_(is_best.reshape(proven.shape))
+    elif not is_best.all():
+        message = (
+            f"{int((~is_best).sum())} of {len(is_best)} results satisfy the hard rules but were "
+            "not proven best within time_limit; pass proven= to learn which"
+        )
+        warnings.warn(message, UnprovenWarning, stacklevel=3)
 
 
 def _log_odds(rows: Tensor, logits: bool, dtype: torch.dtype) -> Tensor:

@@ -6,6 +6,8 @@ is optimal by duality. Rows left without that proof go to HiGHS.
 """
 
 import math
+import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +20,10 @@ from lbmsolve.logic.formulas import concatenated, group_formulas
 from lbmsolve.logic.knowledge import KnowledgeBase
 from lbmsolve.support.arrays import Array, Bools, row_sums
 from lbmsolve.support.compile import inlined, kernel
-from lbmsolve.support.errors import LbmError
 
 _SWEEPS = 200
 # HiGHS stops within 1e-6 of the optimum, which this makes 1e-10.
 _MAGNIFICATION = 1e4
-_INFEASIBLE = 2
 
 
 class Counts(NamedTuple):
@@ -65,44 +65,61 @@ def counts_of(rules: KnowledgeBase) -> Counts:
     return Counts(joined.starts, variables, np.sign(joined.literals) * 1.0, low, high, count)
 
 
-def cheapest_world(counts: Counts, costs: Array) -> Bools:
-    """The model whose true variables cost least in all."""
+def cheapest_world(counts: Counts, costs: Array, seconds: float) -> tuple[Bools | None, bool]:
+    """The cheapest model found, by its true variables, and whether it is proven the cheapest."""
     padded = np.zeros(counts.variable_count)
     padded[: len(costs)] = costs
     world = np.zeros(counts.variable_count, bool)
-    if not _ascend(counts, padded.copy(), world):
-        world = _branch_and_bound(counts, padded)
-    return world[: len(costs)]
+    if _ascend(counts, padded.copy(), world):
+        return world[: len(costs)], True
+    if seconds <= 0:
+        return None, False
+    # HiGHS keeps a pool of threads for each thread that calls it. Ours may have one from other
+    # code, and after a fork HiGHS would wait for ever on threads that are gone.
+    fresh_thread = ThreadPoolExecutor(1)
+    try:
+        found, is_proven = fresh_thread.submit(_branch_and_bound, counts, padded, seconds).result()
+    finally:
+        fresh_thread.shutdown(wait=False)
+    return None if found is None else found[: len(costs)], is_proven
 
 
-def _branch_and_bound(counts: Counts, costs: Array) -> Bools:
+def _branch_and_bound(counts: Counts, costs: Array, seconds: float) -> tuple[Bools | None, bool]:
     # Late, because they are slow to import and seldom needed.
-    from scipy.optimize import Bounds, LinearConstraint, milp
+    import highspy
     from scipy.sparse import csr_array
 
+    deadline, size = time.monotonic() + seconds, len(costs)
     matrix = csr_array(
         (counts.signs, counts.variables.astype(np.int32), counts.starts.astype(np.int32)),
-        (len(counts.low), len(costs)),
+        (len(counts.low), size),
         copy=True,
     )
     matrix.sum_duplicates()
-    negatives = row_sums(counts.signs < 0, counts.starts)
-    constraint = LinearConstraint(matrix, counts.low - negatives, counts.high - negatives)
+    negatives = row_sums(counts.signs < 0, counts.starts) * 1.0
+    rows = counts.low - negatives, counts.high - negatives
+    columns = np.arange(size, dtype=np.int32)
     # The relaxation is far quicker, and its optimum is often whole.
     for whole in (False, True):
-        found = milp(
-            _MAGNIFICATION * costs,
-            integrality=whole,
-            bounds=Bounds(0, 1),
-            constraints=constraint,
-            options={"mip_rel_gap": 0, "presolve": whole},
-        )
-        if found.status == _INFEASIBLE:
+        highs = highspy.Highs()  # type: ignore[no-untyped-call]
+        options: dict[str, float | str] = {"output_flag": False, "threads": 1, "mip_rel_gap": 0.0}
+        options["presolve"] = "on" if whole else "off"
+        options["time_limit"] = max(0.0, deadline - time.monotonic())
+        for name, value in options.items():
+            highs.setOptionValue(name, value)
+        highs.addVars(size, np.zeros(size), np.ones(size))
+        highs.changeColsCost(size, columns, _MAGNIFICATION * costs)
+        highs.changeColsIntegrality(size, columns, np.full(size, whole, np.uint8))
+        highs.addRows(len(negatives), *rows, matrix.nnz, matrix.indptr, matrix.indices, matrix.data)
+        highs.run()
+        status = highs.getModelStatus()
+        if status == highspy.HighsModelStatus.kInfeasible:
             raise ContradictoryRulesError
-        if found.success and (whole or np.abs(found.x - found.x.round()).max() < 1e-9):
-            world: Bools = found.x > 0.5
-            return world
-    raise LbmError(f"HiGHS proved no assignment best: {found.message}")
+        if highs.getInfo().primal_solution_status == highspy.kSolutionStatusFeasible:
+            point = np.array(highs.getSolution().col_value)
+            if whole or np.abs(point - point.round()).max() < 1e-9:
+                return point > 0.5, status == highspy.HighsModelStatus.kOptimal
+    return None, False
 
 
 @inlined

@@ -1,9 +1,10 @@
-"""The best world for each row of scores, proven best and checked against the rules as written.
+"""The best world for each row of scores, checked against the rules as written.
 
 A world gains the score of each variable that it makes true. An infinite score is a certainty:
 worlds are ranked first by how few of those they break.
 """
 
+import time
 from functools import cached_property
 
 import numpy as np
@@ -17,12 +18,22 @@ from lbmsolve.logic.factors import hard_factors, soft_factors
 from lbmsolve.logic.knowledge import KnowledgeBase, satisfy_hard, truth_of
 from lbmsolve.logic.problem import Cnf
 from lbmsolve.solve.api import maxsat
-from lbmsolve.solve.result import Status
+from lbmsolve.solve.result import Result, Status
 from lbmsolve.support.arrays import Array, Bools
 from lbmsolve.support.errors import LbmError
 
 # MaxSAT takes whole weights, so scores are counted in steps of one over this.
 _STEPS = 2**32
+_ROUNDS = 4
+# Seconds, in less than which a search hardly starts.
+_LEAST_SHARE = 0.25
+# A row that had too little time may take one of this many worlds that were found for others.
+_SPARE_WORLDS = 8
+
+
+class OutOfTimeError(LbmError):
+    def __str__(self) -> str:
+        return "the time limit passed before an allowed assignment was found; raise time_limit"
 
 
 class Search:
@@ -49,39 +60,95 @@ class Search:
             found &= group.holds(truth)[group.hard | (group.weights > 0)].all(axis=0)
         return found
 
-    def best(self, scores: Array, soft_first: bool) -> Bools:
-        """Violated soft weight outranks the scores if `soft_first`, and else is taken from them."""
+    def best(self, scores: Array, soft_first: bool, seconds: float) -> tuple[Bools, Bools]:
+        """The worlds, and which are proven best.
+
+        Violated soft weight outranks the scores if `soft_first`, and else is taken from them.
+        """
         worlds: Bools = scores > 0
-        if (open_rows := ~self.holds(worlds)).any():
-            worlds[open_rows] = found = self._searched(scores[open_rows], soft_first)
-            if not satisfy_hard(self.rules.groups, found):
+        proven = self.holds(worlds)
+        if (rows := ~proven).any():
+            worlds[rows], proven[rows] = self._searched(scores[rows], soft_first, seconds)
+            if not satisfy_hard(self.rules.groups, worlds[rows]):
                 raise AssertionError("a projection breaks a hard rule")
-        return worlds
+        return worlds, proven
 
-    def _searched(self, scores: Array, soft_first: bool) -> Bools:
+    def _searched(self, scores: Array, soft_first: bool, seconds: float) -> tuple[Bools, Bools]:
         penalties_fit = (self._soft_total + 1) * (scores.shape[1] + 1) < 2**62
-        if self.circuit is not None and penalties_fit:
-            wiring, costs, _ = self.circuit
-            if soft_first:
-                prices = Prices(costs.astype(np.int64), np.zeros(len(costs)), self._soft_total + 1)
-            else:
-                prices = weighing(self.circuit, self.unit)
-            return best_worlds(wiring, prices, np.minimum(np.hstack([scores, -scores]), 0))
-        return np.array([self._searched_row(row, soft_first) for row in scores])
+        if self.circuit is None or not penalties_fit:
+            return self._searched_in_turn(scores, soft_first, seconds)
+        wiring, costs, _ = self.circuit
+        if soft_first:
+            prices = Prices(costs.astype(np.int64), np.zeros(len(costs)), self._soft_total + 1)
+        else:
+            prices = weighing(self.circuit, self.unit)
+        worlds = best_worlds(wiring, prices, np.minimum(np.hstack([scores, -scores]), 0))
+        return worlds, np.ones(len(scores), bool)
 
-    def _searched_row(self, scores: Array, soft_first: bool) -> Bools:
-        if not self._soft_total:
-            return cheapest_world(self._counts, -_finite(scores))
-        if soft_first and self._all_may_hold:
+    def _searched_in_turn(
+        self, scores: Array, soft_first: bool, seconds: float
+    ) -> tuple[Bools, Bools]:
+        """Rows share the time evenly, and start again if easy ones leave them much more."""
+        deadline, count = time.monotonic() + seconds, len(scores)
+        found: list[list[Bools]] = [[] for _ in scores]
+        proven, given = np.zeros(count, bool), np.full(count, -1.0)
+        for _ in range(_ROUNDS):
+            rows = np.flatnonzero(~proven)
+            for place, row in enumerate(rows):
+                left = max(0.0, deadline - time.monotonic())
+                share = min(left, max(left / (len(rows) - place), _LEAST_SHARE))
+                if share > 2 * given[row]:
+                    given[row] = share
+                    worlds, proven[row] = self._searched_row(scores[row], soft_first, share)
+                    found[row] = worlds if proven[row] else found[row] + worlds
+        spare = [worlds[0] for worlds in found if worlds][:_SPARE_WORLDS]
+        for row in np.flatnonzero(~proven):
+            options = [*found[row], scores[row] > 0, *spare]
+            if (best := self._best_among(options, scores[row], soft_first)) is None:
+                raise OutOfTimeError
+            found[row] = [best]
+        return np.array([worlds[0] for worlds in found]), proven
+
+    def _best_among(self, worlds: list[Bools], scores: Array, soft_first: bool) -> Bools | None:
+        """Of those that satisfy the hard rules."""
+        ranked = []
+        for place, world in enumerate(worlds):
+            if (cost := self.rules.cost(world)) is not None:
+                lost = np.abs(scores[world != (scores > 0)])
+                broken, distance = np.isinf(lost).sum(), lost[np.isfinite(lost)].sum()
+                rank = (cost, distance) if soft_first else (0, cost * self.unit + distance)
+                ranked.append((broken, rank, place))
+        return worlds[min(ranked)[-1]] if ranked else None
+
+    def _searched_row(
+        self, scores: Array, soft_first: bool, seconds: float
+    ) -> tuple[list[Bools], bool]:
+        """The one proven world, or else any that were found. HiGHS gets half of the time."""
+        deadline, worlds = time.monotonic() + seconds, []
+        if not self._soft_total or (soft_first and self._all_may_hold):
             try:
-                world = cheapest_world(self._counts, -_finite(scores))
-                if (world == (scores > 0))[np.isinf(scores)].all():
-                    return world
+                world, is_proven = cheapest_world(self._counts, -_finite(scores), seconds / 2)
             except ContradictoryRulesError:
-                self._all_may_hold = False
-        return self._by_maxsat(scores, soft_first)
+                if not self._soft_total:
+                    raise
+                world, self._all_may_hold = None, False
+            if world is not None:
+                is_certain = (world == (scores > 0))[np.isinf(scores)].all()
+                if is_proven and (is_certain or not self._soft_total):
+                    return [world], True
+                worlds.append(world)
+        if seconds > 0:
+            left = max(deadline - time.monotonic(), seconds / 2)
+            result = self._by_maxsat(scores, soft_first, left)
+            if result.status == Status.UNSATISFIABLE:
+                raise ContradictoryRulesError
+            if result.values is not None:
+                if result.status == Status.OPTIMUM_FOUND:
+                    return [result.values[: len(scores)]], True
+                worlds.append(result.values[: len(scores)])
+        return worlds, False
 
-    def _by_maxsat(self, scores: Array, soft_first: bool) -> Bools:
+    def _by_maxsat(self, scores: Array, soft_first: bool, seconds: float) -> Result:
         clauses, scale = self.rules.encode(), 10**self.rules.decimals
         sizes = np.where(np.isinf(scores), 0, np.abs(scores)).tolist()
         stakes = np.array([round(size * _STEPS * scale) for size in sizes], object)
@@ -89,12 +156,7 @@ class Search:
         stakes[np.isinf(scores)] = stakes.sum() + weights.sum() + 1
         wishes = Clauses.from_matrix(signed_literals(scores > 0)[:, None]).weighted(stakes)
         joined = clauses.weighted(weights, clauses.hard) + wishes
-        result = maxsat(Cnf(joined, np.arange(len(joined)), has_weights=True))
-        if result.status == Status.UNSATISFIABLE:
-            raise ContradictoryRulesError
-        if result.status != Status.OPTIMUM_FOUND or result.values is None:
-            raise LbmError(f"no assignment was proven best: {result.stopped}")
-        return result.values[: len(scores)]
+        return maxsat(Cnf(joined, np.arange(len(joined)), has_weights=True), time_limit=seconds)
 
 
 def weighing(circuit: Circuit, unit: float) -> Prices:

@@ -15,4 +15,4 @@ def warm() -> None:
     passes.best_worlds(wiring, prices, logs)
     passes.marginals(wiring, prices, logs)
     passes.covariance_products(wiring, prices, logs, logs)
-    cheapest_world(counts_of(search.rules), np.array([1.0, 2.0]))
+    cheapest_world(counts_of(search.rules), np.array([1.0, 2.0]), 0.0)
