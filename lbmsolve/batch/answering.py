@@ -16,6 +16,7 @@ from lbmsolve.qbbn.results import QueryResult
 from lbmsolve.solve.api import run_command, seconds_allowed
 from lbmsolve.solve.background import Clock, OutOfTimeError
 from lbmsolve.solve.result import Result, Status
+from lbmsolve.solve.run import LEAST_READING
 from lbmsolve.solve.settings import Settings
 from lbmsolve.support.errors import InputError, LbmError
 from lbmsolve.support.loading import LOADING
@@ -116,8 +117,13 @@ def _solve(attempt: _Attempt) -> Answered:
     path, options = attempt.job.path, attempt.job.options
     settings = Settings(**options.solver_keywords(), stop=attempt.stop, started=time.monotonic())
     clock, warnings = Clock(settings), list[str]()
+
+    def checkpoint() -> None:
+        if time.monotonic() > clock.started + LEAST_READING:
+            clock.checkpoint()
+
     with suppress(OutOfTimeError):
-        command, problem = read_for_command(path, options, warnings.append, clock.checkpoint)
+        command, problem = read_for_command(path, options, warnings.append, checkpoint)
         attempt.is_timed = math.isfinite(seconds_allowed(command, settings))
         result = run_command(command, problem, settings)
         return Answered(command, replace(result, warnings=tuple(warnings)))

@@ -96,7 +96,13 @@ class _Spread:
             self._problem = None
             self._claims.close()
         if self._cluster.is_silent and not run.settings.stop.is_set():
-            raise self._cluster.unreachable("no answer within the time limit")
+            silence = self._cluster.unreachable("no answer within the time limit")
+            # A short limit may pass before even a sound scheduler answers.
+            if run.optimising and time.monotonic() < complain_at:
+                board.guess(run.settings.seed)
+            if board.best is None:
+                raise silence
+            self._note(str(silence))
         if not (self._searches or self._ended):
             self._note("no worker took part")
         return run.cut_short() or self._claims.stopped

@@ -7,6 +7,7 @@ import numpy as np
 
 from lbmsolve.rbm.machine import Machine
 from lbmsolve.support.arrays import Bools
+from lbmsolve.support.errors import LbmError
 from lbmsolve.support.loading import LOADING
 
 # Name to class, as `module.Class` in this package. A module is imported when it is first wanted.
@@ -23,6 +24,10 @@ ENGINES = {
 # What `gibbs` becomes on a GPU. The device chooses it, so it is not among the engines to name.
 CUDA_GIBBS = "gibbs (CUDA)"
 _CLASSES = ENGINES | {CUDA_GIBBS: "cuda.gibbs.CudaGibbs"}
+
+
+class TooLargeError(LbmError):
+    """An engine cannot be built for this machine, though others may be."""
 
 
 class Progress(NamedTuple):

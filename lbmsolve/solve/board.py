@@ -5,9 +5,13 @@ import threading
 import time
 from typing import NamedTuple
 
+import numpy as np
+
 from lbmsolve.solve.task import Task
 from lbmsolve.support.arrays import Bools
 from lbmsolve.support.loading import LOADING
+
+GUESS = "a random guess"
 
 
 class Finding(NamedTuple):
@@ -29,7 +33,7 @@ Event = Finding | str | BaseException | None
 
 
 class Board:
-    """The only way in for an assignment is `offer`, which checks it against the user's input."""
+    """Assignments come in by `offer` or `guess`, which check them against the user's input."""
 
     def __init__(self, task: Task, target: int, deadline: float) -> None:
         self.task, self.deadline = task, deadline
@@ -68,6 +72,18 @@ class Board:
                 return
             self.best = Finding(tuple(dict.fromkeys(methods)), seconds, cost, values, with_helpers)
             self._announce(self.best)
+
+    def guess(self, seed: int) -> None:
+        """The last resort once the search is over. With no hard constraints it cannot fail."""
+        if self.best or self.refutation:
+            return
+        task = self.task
+        values = np.random.default_rng(seed).integers(0, 2, task.problem.variable_count, bool)
+        values[np.abs(task.assumed) - 1] = task.assumed > 0
+        if (cost := task.cost(values)) is not None:
+            self.best = Finding((GUESS,), self.search_seconds(), cost, values)
+            self._announce(self.best)
+            self.freeze()
 
     def prove_bound(self, cost: int) -> None:
         with self._lock:

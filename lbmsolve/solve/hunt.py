@@ -1,9 +1,11 @@
 """The finders of models, taking turns: the machine's chains, an engine, a prover and a diagram."""
 
+import threading
 import time
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, closing, suppress
 from functools import partial
+from importlib import import_module
 
 import numpy as np
 
@@ -18,6 +20,7 @@ from lbmsolve.rbm.machine import Machine
 from lbmsolve.solve.background import Clock
 from lbmsolve.solve.settings import Settings
 from lbmsolve.solve.task import Task
+from lbmsolve.solve.workers import awaited_before_fork
 from lbmsolve.support.arrays import Array, Bools
 from lbmsolve.support.loading import LOADING
 
@@ -71,26 +74,27 @@ class Hunt:
             from lbmsolve.provers.listing import NAME
 
             finders = {DIAGRAM: self._build_diagram(), NAME: self._prover(NAME)}
-            finders[CHAINS] = self._chains()
+            finders[CHAINS] = self._chains_once_loaded()
+            seconds: Callable[[], float] = time.monotonic
             setting_up = len(self._factors) * _SECONDS_A_FACTOR
             spent = {DIAGRAM: setting_up, NAME: 0.0, CHAINS: setting_up + _HEAD_START}
         else:
             engine = self._settings.engine if self._settings.engine in ENGINES else "focused"
             finders = {CHAINS: self._chains(), engine: self._restarts(engine)}
-            spent = {CHAINS: 0.0, engine: _HEAD_START}
+            spent, seconds = {CHAINS: 0.0, engine: _HEAD_START}, clock.search_seconds
         with ExitStack() as stack:
             for finder in finders.values():
                 stack.enter_context(closing(finder))
             while finders and not (clock.cut_short or self.exhausted_by or self.diagram.is_built):
                 if self.is_unlistable and DIAGRAM not in finders:
                     return
-                name, began = min(finders, key=spent.__getitem__), clock.search_seconds()
+                name, began = min(finders, key=spent.__getitem__), seconds()
                 try:
                     worlds = next(finders[name])
                 except StopIteration:
                     del finders[name]
                     continue
-                spent[name] += (clock.search_seconds() - began) * (1 if name == DIAGRAM else price)
+                spent[name] += (seconds() - began) * (1 if name == DIAGRAM else price)
                 if worlds is not None and len(worlds):
                     if count_only and self._latest is None:
                         self.least_count = self._count_around(worlds[0])
@@ -113,6 +117,22 @@ class Hunt:
             if time.monotonic() > pause_at:
                 yield None
                 pause_at = time.monotonic() + _TURN
+
+    def _chains_once_loaded(self) -> _Finder:
+        """They load in another thread, so that the prover and the diagram keep their turns."""
+
+        def load() -> None:
+            with LOADING, suppress(Exception):  # `_chains` will meet the same fault.
+                import_module("lbmsolve.engines.tempering").warm()
+
+        # Not a daemon: the interpreter must not shut down under a thread that is compiling.
+        loader = threading.Thread(target=load, daemon=False)
+        loader.start()
+        awaited_before_fork().add(loader)
+        while loader.is_alive():
+            loader.join(_TURN)
+            yield None
+        yield from self._chains()
 
     def _chains(self) -> _Finder:
         with LOADING:

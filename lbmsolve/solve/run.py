@@ -15,6 +15,8 @@ from decimal import Decimal
 import numpy as np
 
 from lbmsolve.formats.sources import Source, load_problem
+from lbmsolve.logic.clauses import Clauses
+from lbmsolve.logic.given import resolve_literals
 from lbmsolve.logic.problem import Problem
 from lbmsolve.logic.weights import Cost
 from lbmsolve.solve.board import Board, Event, Finding
@@ -33,6 +35,8 @@ from lbmsolve.support.loading import LOADING
 _POLL = 0.02
 # How long workers get, once told to stop, to hand in what they hold.
 _GRACE = 0.15
+# An optimisation reads for this long whatever the limit, as a file that is read may have an answer.
+LEAST_READING = 0.25
 
 
 class _AbandonedError(Exception):
@@ -54,15 +58,22 @@ class Run:
         self._near_misses: list[tuple[float, int]] = []
         self._notes: list[str] = []
         self._warnings: list[str] = []
+        # The task as soon as it is read, without the clauses, which may take long to make.
+        self._unencoded: Task | None = None
 
     def solve(
         self, source: Source, interpret: Callable[[Problem], Problem], search: Search | None = None
     ) -> Result:
-        prepared = self._read(source, interpret)
-        if prepared is None:
+        if prepared := self._read(source, interpret):
+            board, plan = prepared
+            stopped = self.cut_short() or (search or Run.search_here)(self, board, plan)
+        elif task := self._unencoded:
+            board = Board(task, self._target(task.problem), self.deadline)
+            stopped = str(self.cut_short())
+        else:
             return self._result(Status.UNKNOWN, f"{self.cut_short()} while reading")
-        board, plan = prepared
-        stopped = (search or Run.search_here)(self, board, plan)
+        if self.optimising:
+            board.guess(self.settings.seed)
         self.hear_news(board)
         return self._answer(board, stopped)
 
@@ -96,20 +107,30 @@ class Run:
                     warn=self._warnings.append,
                     checkpoint=checkpoint,
                 )
-                task = Task.of(interpret(problem), settings.assume)
+                problem = interpret(problem)
+                assumed = resolve_literals(problem, settings.assume)
+                self._unencoded = Task(problem, np.array(assumed, np.int32), Clauses.from_lists([]))
+                task = Task.of(problem, assumed)
                 board = Board(task, self._target(task.problem), self.deadline)
                 plan = plan_cores(task.clauses, settings.engine, settings.cores)
                 outcome.append((board, plan_for_device(plan, settings)))
             except BaseException as error:
                 outcome.append(error)
 
+        def is_worth_waiting() -> bool:
+            if not self.cut_short():
+                return True
+            is_quick = isinstance(source, Problem) or time.monotonic() < began + LEAST_READING
+            return self.optimising and self._unencoded is None and is_quick
+
+        began = time.monotonic()
         # A daemon, because a pipe may never end.
         reader = threading.Thread(target=read, daemon=True)
         reader.start()
         try:
-            while not outcome and not self.cut_short():
+            while not outcome and is_worth_waiting():
                 settings.listener.progressed(Snapshot(self._elapsed(), "reading", 0, None, None))
-                reader.join(self.patience())
+                reader.join(self.patience() or _POLL)
         finally:
             abandoned.set()
         for warning in self._warnings:

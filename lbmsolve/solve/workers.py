@@ -8,6 +8,7 @@ from functools import cache, partial
 from importlib import import_module
 from weakref import WeakSet
 
+from lbmsolve.engines.protocol import TooLargeError
 from lbmsolve.provers.process import is_forking_a_prover
 from lbmsolve.solve.board import Board
 from lbmsolve.solve.outlook import Outlook
@@ -20,6 +21,7 @@ from lbmsolve.solve.portfolio import (
     prover_share_now,
 )
 from lbmsolve.solve.prover_turns import PROVER_TURN, LinearTurn
+from lbmsolve.solve.stand_in import SharedProver
 from lbmsolve.solve.turns import EngineTurn, Turn
 from lbmsolve.solve.workshop import Workshop
 from lbmsolve.support.cache import has_compiled_code
@@ -29,12 +31,12 @@ _LOCKSTEP_SLICE = 1 << 16
 _LESSER_DELAY = 0.05
 # And it is charged beforehand for about the seconds that building it takes.
 _BUILDING_A_LITERAL = 5e-7
-# Compiling cannot be paused, so a prover that shares its core first gets about as long itself.
+# Compiling cannot be paused and slows the prover, so that first gets about as long by itself.
 _COMPILE_SECONDS = 4.0
 
 
 @cache
-def _awaited_before_fork() -> WeakSet[threading.Thread]:
+def awaited_before_fork() -> WeakSet[threading.Thread]:
     """A caller's fork must not copy a half-imported module, or the compiler's lock while held."""
     threads: WeakSet[threading.Thread] = WeakSet()
 
@@ -53,9 +55,10 @@ class Workers:
     def __init__(
         self, board: Board, workshop: Workshop, provers: list[Turn], linear: LinearTurn | None
     ) -> None:
-        self._board, self._workshop, self._provers = board, workshop, provers
-        self._linear = linear
+        self._board, self._workshop, self._linear = board, workshop, linear
+        self._provers = [SharedProver(prover, board) for prover in provers]
         self._threads: list[threading.Thread] = []
+        self._cores: list[threading.Thread] = []
 
     def start(self, plan: list[Shares], steps: int | None) -> None:
         if steps is None:
@@ -63,14 +66,20 @@ class Workers:
             jobs[-1] = partial(jobs[-1], self._linear)
         else:
             jobs = self._budgeted_jobs(plan, steps)
-        for job in jobs:
-            # Not daemons: the interpreter must not shut down under a thread that is compiling.
-            self._threads.append(threading.Thread(target=self._guarded, args=(job,), daemon=False))
-            self._threads[-1].start()
+        self._cores = [self._start_thread(job) for job in jobs]
+        for prover, shares in zip(self._provers, plan, strict=False):
+            self._start_thread(partial(prover.stand_in, shares[PROVER]))
+
+    def _start_thread(self, job: Callable[[], None]) -> threading.Thread:
+        # Not a daemon: the interpreter must not shut down under a thread that is compiling.
+        thread = threading.Thread(target=self._guarded, args=(job,), daemon=False)
+        thread.start()
+        self._threads.append(thread)
+        return thread
 
     @property
     def busy(self) -> bool:
-        return any(thread.is_alive() for thread in self._threads)
+        return any(thread.is_alive() for thread in self._cores)
 
     def join(self, timeout: Callable[[], float]) -> None:
         for thread in self._threads:
@@ -79,8 +88,8 @@ class Workers:
     def dismiss(self) -> None:
         """Tell the threads to stop. One that is, or is about to be, loading outlasts the run."""
         self._board.closing.set()
-        if self.busy:
-            _awaited_before_fork().update(self._threads)
+        if any(thread.is_alive() for thread in self._threads):
+            awaited_before_fork().update(self._threads)
 
     def _guarded(self, job: Callable[[], None]) -> None:
         try:
@@ -132,7 +141,15 @@ class Workers:
                 now = {turn: share * (1 - taken) for turn, share in now.items()} | {linear: taken}
             turn = min(now, key=due.__getitem__)
             before = turn.spent
-            if turn.take(now[turn]):
+            try:
+                going_on = turn.take(now[turn])
+            except TooLargeError as refusal:
+                if len(engines) == 1:
+                    raise
+                going_on = False
+                if core == 0:
+                    board.events.put(f"{refusal}; the search goes on without it")
+            if going_on:
                 due[turn] += (turn.spent - before) / now[turn]
             else:
                 del due[turn]

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lbmsolve.engines.protocol import TooLargeError
 from lbmsolve.engines.random_bits import below, fresh_state, next_state
-from lbmsolve.engines.repair.trail import places_of
+from lbmsolve.engines.repair.trail import fits, places_of
 from lbmsolve.engines.weights import guide_weights, narrow_weights
 from lbmsolve.logic.clauses import Clauses, literal_truth
 from lbmsolve.logic.indexed import Int, codes_of, index_clauses
@@ -44,6 +45,9 @@ class Wishes:
         self.variable_count = count = clauses.variable_count
         soft = clauses.select(~clauses.hard)
         self._longer = longer = soft.select(soft.lengths > 1)
+        lengths = np.concatenate([clauses.lengths[clauses.hard], longer.lengths + 1])
+        if not fits(lengths, count + len(longer)):
+            raise TooLargeError("this problem is too large for the repair engine's 32-bit offsets")
         names = np.arange(count + 1, count + 1 + len(longer), dtype=np.int32)
         demands = np.insert(longer.literals, longer.starts[1:], -names)
         grants = np.stack([-longer.literals, np.repeat(names, longer.lengths)], axis=1)

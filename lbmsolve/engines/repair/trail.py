@@ -23,6 +23,8 @@ NO_CONFLICT = DECIDED
 _SCRATCH, FIRST_CLAUSE = 0, BODY + 2
 
 _ROOM_TO_LEARN = 2_000_000
+# A list's offsets into `watches` have 32 bits. Within this, places and codes fit in a reason too.
+_MOST_WATCHES = 2**32 - 1
 
 _VARIABLE = np.dtype(
     [
@@ -69,6 +71,19 @@ def places_of(longer: Clauses) -> Array:
     return FIRST_CLAUSE + starts_of(longer.lengths + BODY)
 
 
+def _sizes(given_end: int, count: int) -> tuple[int, int]:
+    """Of `store` and `watches`, for `count` variables."""
+    store = given_end + min(_ROOM_TO_LEARN, 1000 * count) + 2 * count
+    # A list that doubles when full uses under four times its longest length.
+    return store, 8 * store + 32 * count
+
+
+def fits(lengths: Array, count: int) -> bool:
+    """Whether a trail can hold clauses of these lengths over `count` variables."""
+    given_end = FIRST_CLAUSE + int((lengths[lengths > 2] + BODY).sum(dtype=np.int64))
+    return _sizes(given_end, count)[1] <= _MOST_WATCHES
+
+
 def new_trail(clauses: Clauses) -> Trail:
     """For clauses of two literals or more."""
     count = clauses.variable_count
@@ -77,7 +92,8 @@ def new_trail(clauses: Clauses) -> Trail:
     implied = (pairs.codes[::2] ^ pairs.codes[1::2])[pairs.holders] ^ owners
     longer = clauses.select(clauses.lengths > 2)
     places = places_of(longer)
-    store = np.zeros(places[-1] + min(_ROOM_TO_LEARN, 1000 * count) + 2 * count, np.uint32)
+    store_size, watches_size = _sizes(int(places[-1]), count)
+    store = np.zeros(store_size, np.uint32)
     store[_SCRATCH + SIZE], store[places[:-1] + SIZE] = 2, longer.lengths
     shifts = np.repeat(places[:-1] + BODY - longer.starts[:-1], longer.lengths)
     store[np.arange(len(shifts)) + shifts] = codes_of(longer.literals)
@@ -94,9 +110,7 @@ def new_trail(clauses: Clauses) -> Trail:
         implied_starts=pairs.holder_starts,
         store=store,
         watch_lists=np.zeros(2 * count, _WATCHES),
-        # A list that doubles when full uses under four times its longest length. Few pages of
-        # this are ever touched.
-        watches=np.empty(8 * len(store) + 32 * count, np.uint32),
+        watches=np.empty(watches_size, np.uint32),  # Few of its pages are ever touched.
         marks=np.zeros(count, np.uint8),
         marked=np.empty(count, np.uint32),
         learning=np.empty(count + 1, np.uint32),

@@ -1,0 +1,39 @@
+"""Giving a prover its turns while its core's thread may be stuck loading or compiling an engine."""
+
+import threading
+
+from lbmsolve.solve.board import Board
+from lbmsolve.solve.turns import Turn
+from lbmsolve.support.loading import LOADING
+
+_POLL = 0.02
+# Loading that takes longer than this is compiling, which may outlast the run.
+_CACHED_LOADING = 1.0
+
+
+class SharedProver:
+    """A prover whose turns are taken by its core's thread, and by one that runs `stand_in`."""
+
+    def __init__(self, prover: Turn, board: Board) -> None:
+        self._prover, self._board = prover, board
+        self._lock = threading.Lock()
+        self._going_on = True
+        self._loaded_before = LOADING.seconds()
+        self.spent = 0.0
+
+    def take(self, share: float) -> bool:
+        with self._lock:
+            self._going_on = self._going_on and self._prover.take(share)
+            self.spent = self._prover.spent
+            return self._going_on
+
+    def stand_in(self, share: float) -> None:
+        """The prover keeps its share while cached code loads, and never rests during compiling."""
+        board = self._board
+        while self._going_on and not board.closing.is_set():
+            is_compiling = LOADING.seconds() - self._loaded_before > _CACHED_LOADING
+            is_due = self.spent < share * board.search_seconds(less_loading=False)
+            if LOADING.running and (is_compiling or is_due) and not self._lock.locked():
+                self.take(share)
+            else:
+                board.closing.wait(_POLL)
