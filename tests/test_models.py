@@ -110,7 +110,8 @@ def test_streams_and_answers_a_signal(tmp_path):
         assert process.stdout.readline().startswith("v ")
         process.send_signal(signal.SIGTERM)
         *rest, last = process.stdout.read().splitlines()
-    assert last == f"s at least {1 + sum(line.startswith('v') for line in rest)} models"
+    count = 1 + sum(line.startswith("v") for line in rest)
+    assert last.removesuffix("s") == f"s at least {count} model"
 
 
 @pytest.mark.parametrize("command", ["sat", "models", "reason", "translate"])

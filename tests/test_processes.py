@@ -71,7 +71,7 @@ SHELL = (
 def test_a_background_run_and_its_paused_prover_outlive_the_shell(endless, prefix):
     # Loading never ends and the prover stays paused, so that the shell is sure to exit meanwhile.
     script = (
-        "import threading; from lbmsolve.solve import workers, workshop; "
+        "import threading; from lbmsolve.solve import workshop; "
         "workshop.Workshop.start = lambda *_: threading.Event().wait(); "
         "from lbmsolve.__main__ import main; main()"
     )
@@ -156,12 +156,14 @@ def test_the_watchdog_serves_where_the_kernel_does_not(endless):
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_the_search_outlives_its_prover(endless, threads):
-    run = start("maxsat", endless, "--threads", threads, "--time-limit", 3)
+    run = start("maxsat", endless, "--threads", threads, "--time-limit", 120)
     wait_for(run.children)[0].kill()
-    output, _ = run.communicate(timeout=30)
-    assert "c the prover stopped (its process died)" in output
-    assert "o 1\n" in output
-    assert run.returncode == 10
+    awaited = {"c the prover stopped (its process died); the search goes on\n", "o 1\n"}
+    while awaited and (line := run.stdout.readline()):
+        awaited.discard(line)
+    run.terminate()
+    run.communicate(timeout=30)
+    assert (awaited, run.returncode) == (set(), 10)
 
 
 def test_a_closed_pipe_is_no_error_to_report(endless):
