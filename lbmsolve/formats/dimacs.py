@@ -18,6 +18,7 @@ _PROJECTION = re.compile(r"c[ \t]+(?:ind|p[ \t]+show)((?:[ \t]+\d{1,18})+)[ \t]*
 _GLUED_XOR = re.compile(r"x(?<!\Sx)(?=[-\d])")
 _PLUS_SIGN = re.compile(r"\+(?<!\S\+)(?=\d)")
 _CLAUSE_LINE = re.compile(r"^[ \t]*[-+hx\d][-+.,e\d \t]*(?<![^ \t,])0[ \t,]*$", re.MULTILINE)
+_FIRST_CELL = re.compile(r"^[ \t]*([,;]*)[ \t]*[-+h\d][-+.e\d]*[ \t]*[,;]", re.MULTILINE)
 _COMMA_IN_WEIGHT = re.compile(r"^[ \t]*\d+,\d[\d,]*[ \t]+[-\d]", re.MULTILINE)
 
 
@@ -52,6 +53,8 @@ class _Reader:
         self.body: Body | None = None
         self.is_blank = True
         self.trailer_line: int | None = None
+        # For each number of empty cells that a row begins with, the first such line.
+        self.indents: dict[int, int] = {}
         self.projection: dict[int, int] | None = None
 
     def error(self, line: int, problem: str) -> InputError:
@@ -64,6 +67,8 @@ class _Reader:
         for opener, comment in _COMMENTS.items():
             if opener in text:
                 text = comment.sub("", text)
+        if ("," in text or ";" in text) and (self.body is None or self.body.weighted):
+            self._note_indents(first_line, text)
         text = text.replace(";", " ")
 
         def line_at(position: int) -> int:
@@ -93,6 +98,11 @@ class _Reader:
                 line, counted = line + text.count("\n", counted, found.start()), found.start()
                 self.projection = self.projection or {}
                 self.projection |= dict.fromkeys(filter(None, map(int, found[1].split())), line)
+
+    def _note_indents(self, first_line: int, text: str) -> None:
+        for found in _FIRST_CELL.finditer(text):
+            if (indent := len(found[1])) not in self.indents:
+                self.indents[indent] = first_line + text.count("\n", 0, found.start())
 
     def _skip_title(self, first_line: int, text: str) -> None:
         if found := _CLAUSE_LINE.search(text):
@@ -146,6 +156,8 @@ class _Reader:
         if self.header is None and self.kind == "cnf":
             raise self._no_header(1)
         header, body = self.header, self.body or Body(self.source, weighted=True)
+        if body.weighted and len(self.indents) > 1:
+            raise self.error(self.indents[max(self.indents)], "the weight's cell is empty")
         if body.open_since and not (header and header.clause_count == body.clause_count):
             raise self.error(body.open_since, "the last clause has no 0; is the file cut off?")
         if header is None:

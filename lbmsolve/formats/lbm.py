@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from lbmsolve.formats.lbm_grammar import SLOT, SyntaxProblem, parse_shape
-from lbmsolve.formats.lines import Checkpoint
+from lbmsolve.formats.lines import SPREADSHEET_ERROR, Checkpoint
 from lbmsolve.logic.expression import Expression, TooDeepError
 from lbmsolve.logic.formulas import Formula
 from lbmsolve.logic.knowledge import KnowledgeBase
@@ -50,6 +50,8 @@ def _statements(source: str, blocks: Iterable[tuple[int, str]]) -> Iterator[tupl
         is_blank = is_blank and not block.strip()
         for number, line in enumerate(normalised(block).split("\n"), first_line):
             if "#" in line:
+                if found := SPREADSHEET_ERROR.match(line.lstrip(_FILLER)):
+                    raise InputError(source, number, f"{found[0]} is a spreadsheet's error")
                 line = _BEFORE_COMMENT.findall(line)[0]
             if "\ufffd" in line or SLOT in line:
                 raise InputError(source, number, "this is not UTF-8 text; save the file as UTF-8")

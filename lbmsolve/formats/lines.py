@@ -18,6 +18,10 @@ from lbmsolve.support.limits import (
 _LOOKALIKES = {"\u00a0": " ", "\ufeff": " ", "\u2212": "-", "\u2013": "-"}
 # Where plain blanks part the numbers, a no-break one within a number parts its thousands.
 _GROUPED_DIGITS = re.compile(r"^( *\d{1,3})\u00a0(?=\d{3}[\d\u00a0]* )", re.MULTILINE)
+# What a spreadsheet shows in place of a value. It is no comment, though it begins like one.
+SPREADSHEET_ERROR = re.compile(
+    r"#(n/a\b|name\?|(?:div/0|value|ref|num|null|spill)!)", re.IGNORECASE
+)
 _NUMBER_BYTES = b"0123456789-+. \thHxX"
 _LONG_LINE = 1 << 17
 
@@ -92,5 +96,7 @@ def plain(text: str) -> str:
         text = _GROUPED_DIGITS.sub("\\1\ufffd", text)
         for lookalike, meant in _LOOKALIKES.items():
             text = text.replace(lookalike, meant)
+    if "#" in text:
+        text = SPREADSHEET_ERROR.sub(r"\1", text)
     # A NUL is damage, not a blank: it becomes a character that no number holds.
     return text.lower().replace("\0", "\ufffd")
