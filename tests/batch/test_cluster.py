@@ -311,3 +311,13 @@ def test_an_unreachable_scheduler_is_an_error(monkeypatch):
             solve_on_cluster("sat", [[1]], scheduler=address, time_limit=0.8)
         with pytest.raises(LbmError, match=f"cannot reach the Dask scheduler at {address}"):
             batch(endless(), scheduler=address)
+
+
+@pytest.mark.parametrize("seconds", [0, 0.3])
+def test_soft_clauses_have_an_answer_before_the_scheduler_gives_one(seconds):
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{held.getsockname()[1]}"
+        problem = load_problem([[1], [-1]])
+        found = solve_on_cluster("maxsat", problem, scheduler=address, time_limit=seconds)
+    assert (found.cost, found.found_by) == (1, "a random guess")
