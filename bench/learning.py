@@ -59,10 +59,10 @@ def splits_of(folder, name):
     data = load_data(folder / f"{name}.csv.gz")
     folds, y = (
         data.codes[:, data.place("fold")],
-        np.array(data.words)[data.codes[:, data.place("y")]],
+        np.array(data.cells.words)[data.codes[:, data.place("y")]],
     )
     places = [place for place, column in enumerate(data.names) if column not in ("fold", "y")]
-    x = data.numbers[data.codes[:, places]]
+    x = data.cells.numbers[0][data.codes[:, places]]
     return [(x[folds != k], y[folds != k], x[folds == k], y[folds == k]) for k in np.unique(folds)]
 
 
@@ -159,7 +159,8 @@ def extraction(folder):
         order = np.random.default_rng(0).permutation(len(data))
         held_out, training = map(data.rows, np.split(order, [len(data) // 5]))
         model = lbmsolve.train(training, "y", ignore=["fold"])
-        rules, truth = model.extract(training), model.encoding.unpack(model.encoding.pack(held_out))
+        rules = model.extract(training)
+        truth = model.encoding.unpack(model.encoding.pack(held_out).bits)
         by_rules = rule_costs(rules.text, model.encoding, model.label, truth).argmin(axis=1)
         agreement = np.mean(by_rules == model.weights.scores(truth).argmax(axis=1))
         show(name, rules.rule_count, f"{100 * rules.fidelity:.1f}", f"{100 * agreement:.1f}")

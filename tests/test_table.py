@@ -6,8 +6,9 @@ import math
 import pytest
 
 from lbmsolve import InputError
-from lbmsolve.formats.cells import number_in
 from lbmsolve.formats.table import read_table
+from lbmsolve.formats.table_dates import date_in, date_text
+from lbmsolve.formats.table_numbers import number_in
 
 
 def read(text, tmp_path):
@@ -65,15 +66,51 @@ def test_many_distinct_cells_and_very_long_rows(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("cell", "with_decimal_comma", "without"),
+    ("cell", "by_point", "by_comma"),
     [
-        ("1,234", 1.234, 1234),
-        ("0,125", 0.125, 0.125),
-        ("1,234.5", 1234.5, 1234.5),
-        ("1.234,5", 1234.5, 1234.5),
+        ("1,234", 1234, 1.234),
+        ("1.234", 1.234, 1234),
+        ("0,125", None, 0.125),
+        ("1,234.5", 1234.5, None),
+        ("1.234,5", None, 1234.5),
+        ("12,34,567", 1234567, None),
+        ("3 945", 3945, 3945),
+        ("1\u202f234,5", None, 1234.5),
+        ("1'234.5", 1234.5, None),
+        ("-$3945", -3945, -3945),
+        ("12,50 €", None, 12.5),
+        ("(7)", -7, -7),
+        ("7%", 0.07, 0.07),
         ("\u22122e1", -20, -20),
+        *((text, None, None) for text in ("inf", "1_0", "1,2,3", "", "1 2", "$", "$5%", "--5")),
     ],
 )
-def test_numbers(cell, with_decimal_comma, without):
-    assert (number_in(cell), number_in(cell, False)) == (with_decimal_comma, without)
-    assert all(math.isnan(number_in(text)) for text in ("inf", "1_0", "1,2,3", ""))
+def test_numbers(cell, by_point, by_comma):
+    found = [number_in(cell, mark) for mark in ".,"]
+    assert [None if math.isnan(number) else number for number in found] == [by_point, by_comma]
+
+
+@pytest.mark.parametrize(
+    ("cell", "day_first", "month_first"),
+    [
+        *(
+            (text, "2024-01-31", "2024-01-31")
+            for text in ("2024-01-31", "2024/1/31", "31.01.2024", "31 Jan 2024", "Jan 31, 2024")
+        ),
+        ("1/2/24", "2024-02-01", "2024-01-02"),
+        ("31/01/1999", "1999-01-31", None),
+        ("1/31/2024 3:05 PM", None, "2024-01-31T15:05:00"),
+        ("2024-01-31 12:00+02:00", "2024-01-31T10:00:00", "2024-01-31T10:00:00"),
+        *((text, None, None) for text in ("1.2.10", "2024-13-01", "1/2/55", "May", "2019-20")),
+    ],
+)
+def test_dates(cell, day_first, month_first):
+    found = [date_in(cell, order) for order in ("dmy", "mdy")]
+    assert [None if math.isnan(day) else date_text(day) for day in found] == [
+        day_first,
+        month_first,
+    ]
+
+
+def test_joined_files_lose_their_later_headers(tmp_path):
+    assert read('a,b\n1,x\n\ufeff"A",B\n2,y\n', tmp_path).columns == [["1", "2"], ["x", "y"]]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lbmsolve.batch.lines import read_lines
-from lbmsolve.formats.cells import formula_proof
+from lbmsolve.formats.cells import kept_as_text
 from lbmsolve.support.errors import InputError, LbmError
 from lbmsolve.support.files import (
     FilePath,
@@ -24,8 +24,6 @@ _COLUMNS = (
     *("file", "command", "status", "cost", "lower_bound", "cut", "upper_bound", "found_by"),
     *("stopped", "seconds", "search_seconds", "seed", "log_evidence", "answers", "error"),
 )
-# What a spreadsheet would take for a number, a date or a truth value, or strip a quote from.
-_NOT_PLAIN = re.compile(r"\s*'|([-+\d\s.,:/%$()e]+|true|false|[a-z]{3}[- ]?\d{1,4})\Z", re.I)
 
 
 def read_results(path: FilePath) -> Iterator[dict[str, Any]]:
@@ -66,7 +64,7 @@ def _row(fields: dict[str, Any]) -> list[object]:
     cells["cut" if "cut" in fields else "cost"] = fields.get("cost_text")
     for column in _TEXTS:
         if text := cells.get(column):
-            cells[column] = f"'{text}" if _NOT_PLAIN.match(text) else formula_proof(text)
+            cells[column] = kept_as_text(text)
     return [cells.get(column) for column in _COLUMNS]
 
 

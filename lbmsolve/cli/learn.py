@@ -11,7 +11,9 @@ import typer
 
 from lbmsolve.cli.output import JsonFlag, print_json, warn
 from lbmsolve.cli.process import seconds_since_start
+from lbmsolve.cli.tables import DatesFlag, DecimalFlag
 from lbmsolve.learn.data import load_data
+from lbmsolve.learn.model import USUAL_CONDITIONS
 from lbmsolve.learn.options import Options
 from lbmsolve.learn.training import Progress, cross_validate, train
 from lbmsolve.plots.canvas import picture_format
@@ -45,12 +47,21 @@ def learn(
         str | None, _text("RULES.lbm", "Write the model as weighted formulas.")
     ] = None,
     max_conditions: Annotated[
-        int, typer.Option(metavar="N", min=1, max=300, help="The most that --extract may use.")
-    ] = 100,
+        int | None,
+        typer.Option(metavar="N", min=1, max=300, help="The most that --extract may use (100)."),
+    ] = None,
     plot: Annotated[str | None, _text("FILE", "Draw the learning curve, as PNG or SVG.")] = None,
     ignore: Annotated[list[str] | None, _text("COLUMN", "Leave it out. Repeatable.")] = None,
+    use: Annotated[
+        list[str] | None, _text("COLUMN", "Keep it although it looks like ids. Repeatable.")
+    ] = None,
+    decimal: DecimalFlag = None,
+    dates: DatesFlag = None,
+    merge_case: Annotated[
+        bool, typer.Option("--merge-case", help="Join categories that differ only in letter case.")
+    ] = False,
     keep_case: Annotated[
-        bool, typer.Option("--keep-case", help="Tell categories apart by letter case.")
+        bool, typer.Option("--keep-case", help="Never match categories across letter case.")
     ] = False,
     rules_from_rows: Annotated[
         float, _text("SHARE", "Turn this share of the training rows into rules, as the paper does.")
@@ -64,7 +75,10 @@ def learn(
     """Train a classifier on a table and rules, or with no label a generative machine."""
     options: dict[str, Any] = {"rules": rules, "rules_from_rows": rules_from_rows, "seed": seed}
     options |= {"hidden": hidden, "epochs": epochs, "penalty": penalty, "keep_case": keep_case}
+    options |= {"merge_case": merge_case, "use": use or ()}
     Options(**options)
+    if max_conditions is not None and extract is None:
+        raise UsageError("--max-conditions has an effect only with --extract")
     if folds is not None and label is None:
         raise UsageError("--folds needs a --label to be scored on")
     if "-" in (output, extract, plot):
@@ -73,7 +87,7 @@ def learn(
     if plot is not None:
         picture_format(plot)
     with _progress_bar("reading"):
-        data = load_data(table)
+        data = load_data(table, decimal, dates)
 
     report: dict[str, Any] = {"rows": len(data), "accuracy": None, "per_fold": None}
     lines, warnings, ignore = [], [], list(ignore or [])
@@ -98,6 +112,8 @@ def learn(
             f"({min(found.per_fold):.1%} to {max(found.per_fold):.1%}); "
             f"always the commonest class: {majority:.1%}"
         )
+        report["recall"] = found.recall
+        lines += [f"recall {share:6.1%} of {name!r}" for name, share in found.recall.items()]
     if folds is None or output is not None or extract is not None:
         with _progress_bar("training") as progress:
             model = train(data, label, progress=progress, ignore=ignore, **options)
@@ -119,7 +135,7 @@ def learn(
             lines.append(f"accuracy {fit:.1%} on the training rows{hint}")
         if extract is not None:
             with _progress_bar("extracting"):
-                extracted = model.extract(data, max_conditions)
+                extracted = model.extract(data, max_conditions or USUAL_CONDITIONS)
             extracted.save(extract)
             report |= {"extracted_rules": extracted.rule_count, "fidelity": extracted.fidelity}
             lines.append(

@@ -10,8 +10,6 @@ from lbmsolve.support.arrays import Array
 from lbmsolve.support.errors import LbmError
 from lbmsolve.support.files import FilePath, atomic_write
 
-VERSION = 1
-
 
 def nearest_float(number: Fraction) -> float:
     if abs(number) > sys.float_info.max:
@@ -31,6 +29,6 @@ def exact_float(number: Fraction) -> float:
     )
 
 
-def write_npz(path: FilePath, arrays: Mapping[str, Array]) -> None:
+def write_npz(path: FilePath, version: int, arrays: Mapping[str, Array]) -> None:
     with atomic_write(path) as stream:
-        np.savez(stream, version=VERSION, **arrays)  # type: ignore[arg-type]
+        np.savez(stream, version=version, **arrays)  # type: ignore[arg-type]

@@ -9,13 +9,13 @@ import unicodedata
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count, islice
 
 import numpy as np
 
-from lbmsolve.formats.cells import MISSING_WORDS
+from lbmsolve.formats.cells import MISSING_WORDS, truth_in
 from lbmsolve.formats.lines import written_blocks
 from lbmsolve.support.arrays import Array
 from lbmsolve.support.errors import InputError
@@ -52,6 +52,9 @@ class Table:
     @cached_property
     def columns(self) -> list[list[str]]:
         return np.array(self.words, object)[self.codes.T].tolist()  # type: ignore[no-any-return]
+
+    def rows(self, chosen: Array) -> "Table":
+        return replace(self, codes=self.codes[chosen], lines=self.lines[chosen])
 
     def error(self, row: int | None, problem: str) -> InputError:
         """An error at a data row, counted from 0, or at the header."""
@@ -91,7 +94,22 @@ def read_table(path: FilePath) -> Table:
     if "\ufffd" in "".join(words):
         is_damaged = np.array(["\ufffd" in word for word in words])
         raise table.error(int(is_damaged[codes].any(axis=1).argmax()), _NOT_UTF8)
-    return table
+    repeats = _repeated_headers(table)
+    return table.rows(~repeats) if repeats.any() else table
+
+
+def _repeated_headers(table: Table) -> Array:
+    """The rows that joining files leaves: the header again, in words that no other row has."""
+    none, width = np.zeros(len(table.codes), bool), len(table.header)
+    if width < 2 or any(truth_in(name) is not None for name in table.header):
+        return none
+    # A joined file keeps its byte order mark, and with it any quotes around the first name.
+    places = {name.casefold(): place for place, name in enumerate(table.header)}
+    heads = np.array([places.get(word.strip('\ufeff"').casefold(), -1) for word in table.words])
+    if not np.isin(range(width), heads).all():
+        return none
+    matches = sum((heads[column] == place for place, column in enumerate(table.codes.T)), 0 * none)
+    return matches > 0 if np.isin(matches, (0, width)).all() else none
 
 
 def _line_lists(path: FilePath) -> Iterator[list[str]]:

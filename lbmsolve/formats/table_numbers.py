@@ -1,64 +1,64 @@
-"""A table's numbers, where only its other cells can tell what 1,234 and 1.234 mean."""
+"""The one reader of numbers in tables: 1,234.5 or 1.234,5, 3 945, $3945, (12.50) and 25%.
+
+A cell is read alone, under a stated decimal mark. Cells such as 1,234 are numbers under both.
+"""
 
 import math
 import re
 
-import numpy as np
+DECIMAL_MARKS = (".", ",")
 
-from lbmsolve.formats.cells import is_ambiguous, number_in
-from lbmsolve.formats.table import Table
-from lbmsolve.support.arrays import Array
-
-_MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+")
-_USUAL_MARKS = {",": {"."}, ";": {","}}
-_EITHER = "?"
-
-
-def table_numbers(table: Table) -> Array:
-    """The number of each of its words, or NaN."""
-    words = table.words
-    numbers = np.array([number_in(word) for word in words], float)
-    if not any("," in word or word.count(".") > 1 for word in words):
-        return numbers
-    marks = np.array(list(map(_decimal_mark, words, numbers.tolist())))
-    is_unsure = marks == _EITHER
-    shown = _marks_shown(table, marks, is_unsure)
-    if shown == {","}:
-        for code in np.flatnonzero(is_unsure | (marks == ",")).tolist():
-            if _MAY_BE_THOUSANDS.fullmatch(words[code]):
-                numbers[code] = number_in(words[code].replace(".", ""))
-        return numbers
-    with_comma = [code for code in np.flatnonzero(is_unsure).tolist() if "," in words[code]]
-    settled = shown or _USUAL_MARKS.get(table.separator)
-    if settled == {"."}:
-        numbers[with_comma] = [number_in(words[code], decimal_comma=False) for code in with_comma]
-    elif with_comma and settled != {","}:
-        row = int((table.codes == with_comma[0]).any(axis=1).argmax())
-        problem = f"the comma in {words[with_comma[0]]} may part thousands or decimals"
-        raise table.error(row, f"{problem}: write the number without one")
-    return numbers
+_CURRENCY = r"[A-Z]{0,2}[$¢-¥֏৳฿៛₠-⃀﷼＄￡￥]|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|kr\.?|zł|Kč"
+_AFFIXED = re.compile(
+    rf"([-+]?)\s*(?:({_CURRENCY})\s*([-+]?))?([\d.,].*?)\s*({_CURRENCY}|%)?", re.DOTALL
+)
+_SIGN = re.compile(r"[^-+.,\d]")
+_LONGEST = 1000
 
 
-def _decimal_mark(word: str, number: float) -> str:
-    """The one that this cell shows to be in use, if any."""
-    if _MAY_BE_THOUSANDS.fullmatch(word):
-        return _EITHER if word.count(".") == 1 else ","
-    if math.isnan(number):
-        return ""
-    if is_ambiguous(word):
-        return _EITHER
-    if word.count(",") == 1 and word.rfind(",") > word.rfind("."):
-        return ","
-    return "." if "." in word or "," in word else ""
+def _digits_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    in_threes = rf"[1-9]\d{{0,2}}(?:[{thousands}'’\s]\d{{3}})+"
+    in_lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" * (thousands == ",")
+    fraction = rf"(?:[{decimal}](\d*))?"
+    return re.compile(rf"(?:({in_threes}{in_lakhs})|(\d*)){fraction}([eE][-+]?\d+)?")
 
 
-def _marks_shown(table: Table, marks: Array, is_unsure: Array) -> set[str]:
-    """By the columns that are in doubt, or failing that by all, unless commas part the cells."""
-    is_near = np.zeros(len(marks), bool)
-    for column in table.codes.T if is_unsure.any() else ():
-        if is_unsure[column].any():
-            is_near[column] = True
-    shown = {mark for mark in ",." if mark in marks[is_near]}
-    if shown or (table.separator == "," and is_unsure.any()):
-        return shown
-    return {mark for mark in ",." if mark in marks}
+_DIGITS = {".": _digits_pattern(".", ","), ",": _digits_pattern(",", ".")}
+
+
+def split_number(cell: str, decimal: str) -> tuple[str, str] | None:
+    """The number as `float` and `Decimal` read it, and its currency or percent sign, if any."""
+    cell, is_negative = cell.replace("\u2212", "-"), False
+    if cell[:1] == "(" and cell[-1] == ")":  # As accountants write it.
+        cell, is_negative = cell[1:-1], True
+    if len(cell) > _LONGEST or not (affixed := _AFFIXED.fullmatch(cell)):
+        return None
+    sign, before, late_sign, digits, after = affixed.groups("")
+    if not (parts := _DIGITS[decimal].fullmatch(digits)):
+        return None
+    grouped, whole, fraction, exponent = parts.groups("")
+    sign, whole = "-" * is_negative + sign + late_sign, whole or re.sub(r"\D", "", grouped)
+    if len(sign) > 1 or not whole + fraction or (after and (before or exponent)):
+        return None
+    return f"{sign}{whole}.{fraction}{'e-2' if after == '%' else exponent}", before or after
+
+
+def unit_in(cell: str) -> str:
+    """The currency or percent sign of a number, if it has one."""
+    if _SIGN.search(cell):
+        for decimal in DECIMAL_MARKS:
+            if found := split_number(cell, decimal):
+                return found[1]
+    return ""
+
+
+def number_in(cell: str, decimal: str = ".") -> float:
+    """NaN if, with this decimal mark, it is no finite number."""
+    try:
+        # Most cells are plain, and this is ten times as fast.
+        number = math.nan if "_" in cell else float(cell)
+        if decimal == "," and "." in cell:
+            raise ValueError
+    except ValueError:
+        number = float(found[0]) if (found := split_number(cell, decimal)) else math.nan
+    return number if math.isfinite(number) else math.nan

@@ -1,18 +1,20 @@
 """Columns of cells, from a file, a data frame or an array."""
 
-import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from lbmsolve.formats.cells import MISSING_WORDS, number_in, truth_in
-from lbmsolve.formats.table import Table, read_table
-from lbmsolve.formats.table_numbers import table_numbers
-from lbmsolve.logic.names import normalised, quoted, suggestion
+from lbmsolve.formats.table import read_table
+from lbmsolve.formats.table_dates import DATE_ORDERS
+from lbmsolve.formats.table_numbers import DECIMAL_MARKS
+from lbmsolve.learn.cells import Cells, tidy
+from lbmsolve.logic.names import quoted, suggestion
 from lbmsolve.support.arrays import Array
 from lbmsolve.support.errors import InputError, UsageError
 from lbmsolve.support.files import FilePath
@@ -20,59 +22,49 @@ from lbmsolve.support.files import FilePath
 # Data frames have no common type, so they are the Any.
 TableSource = FilePath | Mapping[str, Iterable[object]] | Any
 
-# What `Data.truths` holds beside 0 and 1.
-MISSING, OTHER = -1, -2
-MISSING_TEXT = "?"
+MAX_SPARSE_CELLS = 500_000_000
+# From here up, floats cannot tell whole numbers apart.
+EXACT_BELOW = 2**53
 
 
-def tidy(text: str) -> str:
-    """Text as a name in a rule can hold it: on one line, with no double quotes."""
-    return " ".join(normalised(text).replace('"', "'").split())
-
-
-def number_text(number: float) -> str:
-    return repr(float(number) + 0.0).removesuffix(".0")
+def _error_in_memory(row: int | None, problem: str) -> InputError:
+    return InputError("<table>", None if row is None else row + 1, problem)
 
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """A cell is a code. Every code has a number, which may be NaN; the first ones have words."""
+    """`codes[row, column]` is the cell's place in `cells`."""
 
     names: list[str]
     codes: Array
-    words: list[str]
-    numbers: Array
+    cells: Cells
     # Makes the error for a row, counted from 0, or for the header.
-    error: Callable[[int | None, str], InputError]
+    error: Callable[[int | None, str], InputError] = _error_in_memory
+    # Empty if the table is not a file.
+    separator: str = ""
+    # The columns that Python handed over as strings.
+    string_places: frozenset[int] = frozenset()
+    # The decimal mark and the order of dates, if the user stated them.
+    decimal: str | None = None
+    dates: str | None = None
 
     def __len__(self) -> int:
         return len(self.codes)
-
-    @cached_property
-    def truths(self) -> Array:
-        """For each code: 1, 0, MISSING or OTHER."""
-        truths = np.where(np.isin(self.numbers, (0, 1)), self.numbers, OTHER).astype(np.int8)
-        for code in np.flatnonzero(np.isnan(self.numbers)).tolist():
-            word = self.words[code] if code < len(self.words) else ""
-            truth = MISSING if word.casefold() in MISSING_WORDS else truth_in(word)
-            truths[code] = OTHER if truth is None else truth
-        return truths
-
-    def text(self, code: int) -> str:
-        """The cell as a category: numbers that are equal have one spelling, as do gaps."""
-        if self.truths[code] == MISSING:
-            return MISSING_TEXT
-        number = self.numbers[code]
-        return tidy(self.words[code]) if math.isnan(number) else number_text(number)
-
-    def written(self, code: int) -> str:
-        return self.words[code] if code < len(self.words) else self.text(code)
 
     def rows(self, chosen: Array) -> "Data":
         def error(row: int | None, problem: str) -> InputError:
             return self.error(None if row is None else int(chosen[row]), problem)
 
         return replace(self, codes=self.codes[chosen], error=error)
+
+    def column(self, name: str) -> Array:
+        return self.codes[:, self.place(name)]
+
+    def cell_error(self, name: str, where: Array, problem: str) -> InputError:
+        """At the first row that `where` marks. Its cell takes the place of `{}`."""
+        row = int(where.argmax())
+        cell = self.cells.text(self.column(name)[row])[:40]
+        return self.error(row, problem.replace("{}", f"'{cell}' under {quoted(name)}", 1))
 
     @cached_property
     def _places(self) -> tuple[dict[str, int], dict[str, list[int]]]:
@@ -99,19 +91,30 @@ class Data:
         raise self.error(None, f"there is no column {quoted(name)}{hint}")
 
 
-def load_data(source: TableSource) -> Data:
+def load_data(source: TableSource, decimal: str | None = None, dates: str | None = None) -> Data:
     """A path, a pandas or polars frame, a mapping of names to columns, or a matrix."""
-    if isinstance(source, Data):
-        return source
+    if decimal not in (None, *DECIMAL_MARKS):
+        raise UsageError(f"the decimal mark must be '.' or ',', not {decimal!r}")
+    if dates not in (None, *DATE_ORDERS):
+        raise UsageError(f"the order of dates must be dmy or mdy, not {dates!r}")
+    data = source if isinstance(source, Data) else _loaded(source)
+    if decimal or dates:
+        return replace(data, decimal=decimal or data.decimal, dates=dates or data.dates)
+    return data
+
+
+def _loaded(source: TableSource) -> Data:
     if isinstance(source, str | os.PathLike):
-        data = _from_table(read_table(source))
+        table = read_table(source)
+        names, cells = list(map(tidy, table.header)), Cells(table.words)
+        data = Data(names, table.codes, cells, table.error, table.separator)
     elif isinstance(source, Mapping):
         data = _from_columns(list(source), list(source.values()))
     elif hasattr(source, "columns"):
         names = list(source.columns)
         data = _from_columns(names, [source[name] for name in names])
     else:
-        data = from_matrix(np.asarray(source))
+        return _from_matrix(_dense(source) if hasattr(source, "tocsr") else _array(source))
     seen: set[str] = set()
     for name in data.names:
         if name in seen:
@@ -120,40 +123,41 @@ def load_data(source: TableSource) -> Data:
     return data
 
 
-def _from_table(table: Table) -> Data:
-    names = list(map(tidy, table.header))
-    data = Data(names, table.codes, table.words, table_numbers(table), table.error)
-    repeats = _repeated_headers(table)
-    return data.rows(np.flatnonzero(~repeats)) if repeats.any() else data
+def _dense(sparse: Any) -> Array:
+    if sparse.shape[0] * sparse.shape[-1] > MAX_SPARSE_CELLS:
+        raise UsageError(f"a sparse matrix may have at most {MAX_SPARSE_CELLS:,} cells")
+    summed = sparse.tocsr(copy=True)
+    summed.sum_duplicates()
+    is_small = np.isin(summed.data, range(255)).all()
+    return (summed.astype(np.uint8) if is_small else summed).toarray()  # type: ignore[no-any-return]
 
 
-def _repeated_headers(table: Table) -> Array:
-    """The rows that joining files leaves: the header again, in words that no other row has."""
-    none = np.zeros(len(table.codes), bool)
-    if len(table.header) < 2 or any(truth_in(name) is not None for name in table.header):
-        return none
-    # A joined file keeps its byte order mark.
-    places = {name: place for place, name in enumerate(table.header)}
-    heads = np.array([places.get(word.lstrip("\ufeff"), -1) for word in table.words])
-    if not np.isin(range(len(table.header)), heads).all():
-        return none
-    matches = sum((heads[column] == place for place, column in enumerate(table.codes.T)), 0 * none)
-    return matches > 0 if np.isin(matches, (0, len(table.header))).all() else none
+def _array(values: Any) -> Array:
+    """As objects where one type for all would change some, as it would 1.5 beside "a"."""
+    if isinstance(values, np.ma.MaskedArray):
+        return np.array(values.tolist(), object)
+    array = np.asarray(values)
+    is_rounded = array.dtype.kind == "f" and (np.abs(array) >= EXACT_BELOW).any()
+    if not isinstance(values, np.ndarray) and (is_rounded or array.dtype.kind == "U"):
+        return np.array(values.to_list() if hasattr(values, "to_list") else values, object)
+    return array
 
 
-def _error_in_memory(row: int | None, problem: str) -> InputError:
-    return InputError("<table>", None if row is None else row + 1, problem)
-
-
-def from_matrix(matrix: Array, names: Sequence[object] | None = None) -> Data:
-    """Columns with no names are x0, x1 and so on."""
+def _from_matrix(matrix: Array) -> Data:
+    """Its columns are x0, x1 and so on."""
     if matrix.ndim != 2:
         raise UsageError("a table is a path, a data frame, a mapping of columns or a matrix")
-    names = [f"x{place}" for place in range(matrix.shape[1])] if names is None else names
-    if matrix.dtype.kind not in "biuf":
+    names = [f"x{place}" for place in range(matrix.shape[1])]
+    if not _fits_floats(matrix):
         return _from_columns(names, list(matrix.T))
     codes, numbers = _coded_numbers(matrix)
-    return Data([tidy(str(name)) for name in names], codes, [], numbers, _error_in_memory)
+    return Data(names, codes, Cells([], numbers))
+
+
+def _fits_floats(values: Array) -> bool:
+    if values.dtype.kind in "iu" and values.itemsize == 8:
+        return bool(values.min(initial=0) > -EXACT_BELOW and values.max(initial=0) < EXACT_BELOW)
+    return values.dtype.kind in "biuf"
 
 
 def _coded_numbers(values: Array) -> tuple[Array, Array]:
@@ -161,39 +165,61 @@ def _coded_numbers(values: Array) -> tuple[Array, Array]:
     with np.errstate(invalid="ignore"):
         codes = values.astype(np.uint8)
     gaps = values != values
-    if ((codes == values) | gaps).all() and codes.max(initial=0) < 255:
+    if ((codes == values) | gaps).all() and codes[~gaps].max(initial=0) < 255:
         codes[gaps] = 255
         return codes, np.append(np.arange(255.0), np.nan)
-    numbers = np.where(np.isfinite(values), values, np.nan).astype(float).ravel()
+    numbers = values.astype(float).ravel()
     if values.dtype == np.float32:
         # So that a rule's 0.1 is the column's 0.1.
         distinct, places = np.unique(values.ravel(), return_inverse=True)
-        numbers = np.where(np.isnan(numbers), np.nan, distinct.astype(str).astype(float)[places])
+        numbers = distinct.astype(str).astype(float)[places]
     positions = np.arange(values.size, dtype=np.min_scalar_type(values.size))
     return positions.reshape(values.shape), numbers
 
 
+def _numbers_or_words(array: Array) -> tuple[Array | list[str], bool]:
+    """Also whether the column holds strings."""
+    if array.dtype.kind == "m":
+        array = array / np.timedelta64(1, "s")
+    if _fits_floats(array):
+        return array, False
+    # In nanoseconds, `tolist` would give whole numbers.
+    cells = (array.astype("datetime64[us]") if array.dtype.kind == "M" else array).tolist()
+    words = [cell.strip() if isinstance(cell, str) else _word(cell) for cell in cells]
+    known = [cell for cell, word in zip(cells, words, strict=True) if word]
+    if all(isinstance(cell, Real | Decimal) and abs(float(cell)) < EXACT_BELOW for cell in known):
+        numbers = np.full(len(cells), np.nan)
+        numbers[np.array(list(map(bool, words)), bool)] = known
+        return numbers, False
+    return words, any(isinstance(cell, str) for cell in known)
+
+
+def _word(cell: object) -> str:
+    word = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+    return "" if word in ("None", "nan", "NaN", "<NA>", "NaT") else word
+
+
 def _from_columns(names: Sequence[object], columns: Sequence[Any]) -> Data:
-    arrays = [np.asarray(column) for column in columns]
+    arrays = list(map(_array, columns))
     if not arrays or any(array.ndim != 1 or len(array) != len(arrays[0]) for array in arrays):
         raise UsageError("a table needs columns of one length, each with a name of its own")
     code_of: dict[str, int] = {}
     coded: dict[int, Array] = {}
-    for place, array in enumerate(arrays):
-        if array.dtype.kind not in "biuf":
-            cells = ("" if cell is None else str(cell).strip() for cell in array.tolist())
-            coded[place] = np.array([code_of.setdefault(cell, len(code_of)) for cell in cells])
-    words = ["" if word in ("<NA>", "NaT") else word for word in code_of]
-    numbers = [np.array([number_in(word, decimal_comma=False) for word in words], float)]
-    first = len(words)
-    for place, array in enumerate(arrays):
-        if place not in coded:
-            codes, own = _coded_numbers(array)
-            coded[place] = np.add(codes, first, dtype=np.min_scalar_type(first + len(own)))
-            numbers.append(own)
-            first += len(own)
+    numeric, string_places = {}, set()
+    for place, (values, has_strings) in enumerate(map(_numbers_or_words, arrays)):
+        if isinstance(values, list):
+            coded[place] = np.array([code_of.setdefault(word, len(code_of)) for word in values])
+            string_places |= {place} if has_strings else set()
+        else:
+            numeric[place] = values
+    first, numbers = len(code_of), [np.zeros(0)]
+    for place, values in numeric.items():
+        codes, own = _coded_numbers(values)
+        coded[place] = np.add(codes, first, dtype=np.min_scalar_type(first + len(own)))
+        numbers.append(own)
+        first += len(own)
     codes = np.empty((len(arrays[0]), len(arrays)), np.min_scalar_type(first), order="F")
     for place, column in coded.items():
         codes[:, place] = column
-    titles = [tidy(str(name)) for name in names]
-    return Data(titles, codes, words, np.concatenate(numbers), _error_in_memory)
+    titles, cells = [tidy(str(name)) for name in names], Cells(list(code_of), np.hstack(numbers))
+    return Data(titles, codes, cells, string_places=frozenset(string_places))

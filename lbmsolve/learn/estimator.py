@@ -1,17 +1,19 @@
 """The classifier as a scikit-learn estimator."""
 
+import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 
-from lbmsolve.learn.data import Data, from_matrix, load_data, number_text, tidy
+from lbmsolve.learn.data import Data, load_data
 from lbmsolve.learn.extraction import ExtractedRules
 from lbmsolve.learn.labels import MAX_CLASSES, Label
+from lbmsolve.learn.model import USUAL_CONDITIONS
 from lbmsolve.learn.options import Options
 from lbmsolve.learn.training import Task
-from lbmsolve.learn.weights import log_probabilities
 from lbmsolve.logic.knowledge import KnowledgeBase
 from lbmsolve.support.arrays import Array
 from lbmsolve.support.errors import MissingExtraError, UsageError
@@ -24,8 +26,6 @@ try:
     from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 except ImportError as error:
     raise MissingExtraError("learn") from error
-
-_MAX_SPARSE_CELLS = 500_000_000
 
 
 class LBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -45,12 +45,17 @@ class LBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         hidden: int | None = None,
         epochs: int | None = None,
         penalty: float = 1.0,
+        use: Sequence[str] = (),
         keep_case: bool = False,
+        merge_case: bool = False,
+        decimal: str | None = None,
+        dates: str | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.rules, self.label, self.rules_from_rows = rules, label, rules_from_rows
         self.hidden, self.epochs, self.penalty = hidden, epochs, penalty
-        self.keep_case, self.random_state = keep_case, random_state
+        self.use, self.keep_case, self.merge_case = use, keep_case, merge_case
+        self.decimal, self.dates, self.random_state = decimal, dates, random_state
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -71,25 +76,30 @@ class LBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if self.rules is not None:
                 raise UsageError(f"a column is called {column!r}: give the target another label")
             column += "_"
-        texts = (
-            number_text(float(name)) if isinstance(name, Real) else tidy(str(name))
-            for name in self.classes_.tolist()
-        )
+        classes = self.classes_.tolist()
+        are_numbers = all(isinstance(name, Real) for name in classes)
+        texts = (str(int(name)) if are_numbers else str(name) for name in classes)
         settings = self.get_params()
         seed = settings.pop("random_state")
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
         del settings["label"]
-        options, label = Options(seed=seed, **settings), Label(column, tuple(texts), keep_case=True)
+        if not hasattr(X, "columns"):  # Whoever builds a matrix has chosen its columns.
+            settings["use"] = data.names
+        options, label = (
+            Options(seed=seed, **settings),
+            Label(column, tuple(texts), True, are_numbers),
+        )
         self._names = data.names
         self.model_ = Task(data, label, targets, list(range(len(data.names))), options).fit()
         self.loss_curve_ = self.model_.curve.loss
+        for warning in self.model_.warnings:
+            warnings.warn(warning, stacklevel=2)
         return self
 
     def predict_log_proba(self, X: Any) -> Array:
         data, model = self._data(X, reset=False), self.model_
-        bits = model.encoding.pack(data)
-        return log_probabilities(model.weights.scores_of_bits(model.encoding, bits))
+        return model.log_probabilities(model.encoding.pack(data, warnings.warn))
 
     def predict_proba(self, X: Any) -> Array:
         return np.exp(self.predict_log_proba(X))
@@ -98,7 +108,7 @@ class LBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         chosen = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[chosen]  # type: ignore[no-any-return]
 
-    def extract(self, X: Any, max_conditions: int = 100) -> ExtractedRules:
+    def extract(self, X: Any, max_conditions: int = USUAL_CONDITIONS) -> ExtractedRules:
         """Weighted formulas that imitate the classifier on rows like these."""
         data = self._data(X, reset=False)
         return self.model_.extract(data, max_conditions)
@@ -108,18 +118,14 @@ class LBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             check_is_fitted(self, "model_")
         if hasattr(X, "columns") and min(X.shape) > 0:
             # As one array, a frame's numbers would become objects beside its text.
-            data = load_data(validate_data(self, X, reset=reset, skip_check_array=True))
+            frame = validate_data(self, X, reset=reset, skip_check_array=True)
+            data = load_data(frame, self.decimal, self.dates)
             is_named = hasattr(self, "feature_names_in_")
             names = data.names if is_named else [f"x{n}" for n in range(len(data.names))]
         else:
             matrix = validate_data(
                 self, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite=False
             )
-            if not isinstance(matrix, np.ndarray):
-                if matrix.shape[0] * matrix.shape[1] > _MAX_SPARSE_CELLS:
-                    raise UsageError(f"a sparse X may have at most {_MAX_SPARSE_CELLS:,} cells")
-                is_small = np.isin(matrix.data, range(255)).all()
-                matrix = (matrix.astype(np.uint8) if is_small else matrix).toarray()
-            data = from_matrix(matrix)
+            data = load_data(matrix, self.decimal, self.dates)
             names = data.names
         return replace(data, names=names if reset else self._names)

@@ -203,9 +203,10 @@ def _hard_formulas(
     for number, feature in enumerate(encoding.features, 1):
         if number in used:
             by_test.setdefault(feature[:2], []).append(feature)
-    for (_, test), features in by_test.items():
+    for (column, test), features in by_test.items():
+        value_of = encoding.column(column).value_of
         if test == "=" and len(features) > 1:
             yield f"atmost(1, {', '.join(quoted(feature.name) for feature in features)})"
         elif test == ">=":
-            for low, high in pairwise(sorted(features, key=lambda feature: float(feature.value))):
+            for (_, low), (_, high) in pairwise(sorted((value_of(f.value), f) for f in features)):
                 yield f"{quoted(high.name)} -> {quoted(low.name)}"

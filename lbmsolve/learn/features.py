@@ -1,30 +1,27 @@
 """The propositions that stand for a table's columns: `smoker`, `"colour=red"`, `"age>=40"`."""
 
 import operator
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from lbmsolve.learn.data import MISSING, MISSING_TEXT, OTHER, Data, number_text
+from lbmsolve.learn.categories import Categories
+from lbmsolve.learn.cells import MISSING, OTHER, tidy
+from lbmsolve.learn.columns import Column, Kind, Warn
+from lbmsolve.learn.data import Data
 from lbmsolve.logic.expression import Expression, evaluate
 from lbmsolve.logic.names import quoted
 from lbmsolve.support.arrays import Array, Bools
 from lbmsolve.support.errors import LbmError
 
-MAX_CATEGORIES = 1000
-MAX_CUTS = 15
 MAX_BITS = 2**34
 COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+MISSING_TEXT = "?"
 
-# Up to this many distinct whole numbers may be codes for categories, so they are read both ways.
-_FEW_NUMBERS = 32
 _CELLS_AT_A_TIME = 1 << 23
-
-Warn = Callable[[str], None]
 
 
 class Feature(NamedTuple):
@@ -38,10 +35,24 @@ class Feature(NamedTuple):
     def name(self) -> str:
         return self.column + self.test + self.value
 
+    @property
+    def is_category(self) -> bool:
+        return self.test == "=" and self.value != MISSING_TEXT
+
 
 class Definition(NamedTuple):
     name: str
     body: Expression
+
+
+class Rows(NamedTuple):
+    """Each row's propositions as bits, 64 to a word. Those of a missing cell are unknown."""
+
+    bits: Array
+    unknown: Array
+
+    def at(self, chosen: Array | slice) -> "Rows":
+        return Rows(self.bits[chosen], self.unknown[chosen])
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +60,8 @@ class Encoding:
     """Propositions are numbered from 1: the features, then names defined from earlier ones."""
 
     features: tuple[Feature, ...]
+    # All but those of truth values.
+    columns: tuple[Column, ...] = ()
     definitions: tuple[Definition, ...] = ()
     keep_case: bool = False
 
@@ -57,50 +70,64 @@ class Encoding:
         return [feature.name for feature in self.features] + [name for name, _ in self.definitions]
 
     @cached_property
-    def _by_column(self) -> dict[str, list[int]]:
-        """The features that have a test."""
+    def by_column(self) -> dict[str, list[int]]:
+        """The indices of each column's features."""
         found: dict[str, list[int]] = {}
         for index, feature in enumerate(self.features):
-            if feature.test:
-                found.setdefault(feature.column, []).append(index)
+            found.setdefault(feature.column, []).append(index)
         return found
 
-    def key(self, category: str) -> str:
-        return category if self.keep_case else category.casefold()
+    @cached_property
+    def values_by_column(self) -> list[list[int]]:
+        """The same, less the features that say a cell is missing."""
+        gap = ("=", MISSING_TEXT)
+        return [[i for i in own if self.features[i][1:] != gap] for own in self.by_column.values()]
 
-    def pack(self, data: Data, warn: Warn = lambda _: None) -> Array:
-        """Each row's propositions as bits, 64 to a word. Columns are matched by name."""
-        if len(data) * len(self.names) > MAX_BITS:
-            size = f"{len(data):,} rows of {len(self.names):,} propositions"
+    @cached_property
+    def _columns(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    def column(self, name: str) -> Column:
+        return self._columns.get(name) or Column(name)
+
+    def categories(self, column: Column, values: list[str]) -> Categories:
+        return Categories(values, self.keep_case, column.as_typed and column.kind == Kind.TEXT)
+
+    def pack(self, data: Data, warn: Warn = lambda _: None) -> Rows:
+        """Columns are matched by name."""
+        count, width = len(data), len(self.names)
+        if count * width > MAX_BITS:
+            size = f"{count:,} rows of {width:,} propositions"
             raise LbmError(f"{size} are past the limit of {MAX_BITS:,} values")
-        bits = np.zeros((len(data), -(-len(self.names) // 64) * 8), np.uint8)
-        plain = [index for index, feature in enumerate(self.features) if not feature.test]
-        places = [data.place(self.features[index].column) for index in plain]
-        unfamiliar: dict[str, str] = {}
-        for rows in row_slices(len(data), len(self.names)):
-            truth = np.zeros((rows.stop - rows.start, len(self.names)), bool, order="F")
-            truth[:, plain] = _truth_values(data, rows, places, unfamiliar)
-            for column, indices in self._by_column.items():
-                self._apply_tests(data, rows, column, indices, truth, unfamiliar)
-            self._define(truth)
-            packed = np.packbits(truth, axis=1, bitorder="little")
-            bits[rows, : packed.shape[1]] = packed
-        for column, cell in unfamiliar.items():
-            warn(f"{quoted(column)} has values that training did not meet, such as '{cell[:40]}'")
-        return bits.view(np.uint64)
+        # Columns that are nothing but true or false may be thousands, so they are read together.
+        places = {name: data.place(name) for name in self.by_column}
+        least = least_truths(data).tolist()
+        plain = {
+            indices[0]: places[name]
+            for name, indices in self.by_column.items()
+            if len(indices) == 1 and not self.features[indices[0]].test and least[places[name]] >= 0
+        }
+        readers = [
+            _ColumnReader(self, name, data, warn)
+            for name, indices in self.by_column.items()
+            if indices[0] not in plain
+        ]
+        bits, unknown = (np.zeros((count, -(-width // 64)), np.uint64) for _ in range(2))
+        for rows in row_slices(count, width):
+            truth, gaps = (np.zeros((rows.stop - rows.start, width), bool, "F") for _ in range(2))
+            truth[:, list(plain)] = data.cells.truths[data.codes[rows][:, list(plain.values())]]
+            for reader in readers:
+                reader.read(rows, truth, gaps)
+            bits[rows] = self.packed(truth)
+            if gaps.any():
+                unknown[rows] = _packed(gaps)
+        return Rows(bits, unknown)
 
-    def warn_of_new_gaps(self, data: Data, warn: Warn) -> None:
-        """With no `"age=?"` to stand for it, a missing age looks like the lowest."""
-        expected = {f.column for f in self.features if f.value == MISSING_TEXT}
-        is_gap = data.truths == MISSING
-        columns = dict.fromkeys(f.column for f in self.features if f.column not in expected)
-        for column in columns if is_gap.any() else ():
-            if (gaps := is_gap[data.codes[:, data.place(column)]]).any():
-                problem = (
-                    f"{quoted(column)} is missing in {gaps.sum():,} of the rows and never was in "
-                    "training; it is read as false, no category or the lowest number"
-                )
-                warn(str(data.error(int(gaps.argmax()), problem)))
+    def packed(self, truth: Bools) -> Array:
+        """The definitions are worked out first, in place."""
+        for index, definition in enumerate(self.definitions, len(self.features)):
+            truth[:, index] = holds(definition.body, truth)
+        return _packed(truth)
 
     def unpack(self, bits: Array) -> Bools:
         octets = bits.view(np.uint8)
@@ -117,42 +144,77 @@ class Encoding:
         swapped = (rng.random((len(truth), len(names)), np.float32) < share)[:, columns]
         blended, others = truth.copy(), rng.permutation(truth)
         np.copyto(blended[:, : len(columns)], others[:, : len(columns)], where=swapped)
-        self._define(blended)
-        return blended
+        return self.unpack(self.packed(blended))
 
-    def _define(self, truth: Bools) -> None:
-        for index, definition in enumerate(self.definitions, len(self.features)):
-            truth[:, index] = holds(definition.body, truth)
 
-    def _apply_tests(
-        self,
-        data: Data,
-        rows: slice,
-        column: str,
-        indices: list[int],
-        truth: Bools,
-        unfamiliar: dict[str, str],
-    ) -> None:
-        codes = data.codes[rows, data.place(column)]
-        numbers, gaps = data.numbers[codes], data.truths[codes] == MISSING
-        categories, is_numeric = {}, False
-        for index in indices:
-            _, test, value = self.features[index]
-            if test in COMPARISONS:
-                truth[:, index], is_numeric = COMPARISONS[test](numbers, float(value)), True
-            elif value == MISSING_TEXT:
-                truth[:, index] = gaps
-            else:
-                categories[self.key(value)] = index
-        if is_numeric:
-            _refuse_text(data, rows.start, column, np.isnan(numbers) & ~gaps, "a number")
-        if categories:
-            distinct, places = np.unique(codes, return_inverse=True)
-            keys = (self.key(data.text(code)) for code in distinct.tolist())
-            chosen = np.array([categories.get(key, -1) for key in keys])[places]
+class _ColumnReader:
+    def __init__(self, encoding: Encoding, name: str, data: Data, warn: Warn) -> None:
+        self._column, self._data = encoding.column(name), data
+        self._notation = self._column.check(data)
+        self._features = {index: encoding.features[index] for index in encoding.by_column[name]}
+        codes, kind = data.column(name), self._column.kind
+        self._gaps, self._chosen = data.cells.truths[codes] == MISSING, None
+        unfamiliar = data.cells.truths[codes] == OTHER if kind == Kind.TRUTH else None
+        if kind == Kind.TEXT or self._column.as_typed:
+            self._chosen = self._categories_of(encoding, codes)
+            self._gaps &= self._chosen < 0
+            unfamiliar = (self._chosen < 0) & ~self._gaps if kind == Kind.TEXT else None
+        if unfamiliar is not None and unfamiliar.any():
+            cell = data.cells.text(codes[unfamiliar.argmax()])[:40]
+            warn(f"{quoted(name)} has values that training did not meet, such as '{cell}'")
+
+    def _categories_of(self, encoding: Encoding, codes: Array) -> Array:
+        """For each row, the index of its category's feature, or -1."""
+        cells = self._data.cells
+        indices = [index for index, feature in self._features.items() if feature.is_category]
+        values = [self._features[index].value for index in indices]
+        categories, taken = encoding.categories(self._column, values), set(values)
+
+        def index_of(code: int) -> int:
+            text = cells.text(code)
+            text = doubled if (doubled := quotes_doubled(text)) in taken else tidy(text)
+            found = categories.find(text, code >= len(cells.words))
+            return -1 if found is None else indices[found]
+
+        distinct, places = np.unique(codes, return_inverse=True)
+        return np.array(list(map(index_of, distinct.tolist())), np.int32)[places]
+
+    def read(self, rows: slice, truth: Bools, unknown: Bools) -> None:
+        column, gaps = self._column, self._gaps[rows]
+        if self._chosen is not None:
+            chosen = self._chosen[rows]
             truth[chosen >= 0, chosen[chosen >= 0]] = True
-            if not is_numeric and (new := codes[(chosen < 0) & ~gaps]).size:
-                unfamiliar.setdefault(column, data.text(new[0]))
+        values = column.values(self._data, rows, self._notation)
+        has_gaps = gaps.any()
+        for index, (_, test, value) in self._features.items():
+            if test == "=" and value == MISSING_TEXT:
+                truth[:, index] = gaps
+                continue
+            if has_gaps:
+                unknown[:, index] = gaps
+            if not test:
+                truth[:, index] = values > 0.5  # A count may have been only 0 or 1 in training.
+            elif test != "=" or self._chosen is None:
+                truth[:, index] = COMPARISONS.get(test, operator.eq)(values, column.value_of(value))
+
+
+def quotes_doubled(text: str) -> str:
+    """The name of a category such as 5", where `tidy` would give it that of 5'."""
+    return tidy(text.replace('"', "''"))
+
+
+def least_truths(data: Data) -> Array:
+    """For each column: OTHER if it has such a cell, else MISSING if it has one, else 0 or 1."""
+    least = np.ones(len(data.names), np.int8)
+    for rows in row_slices(len(data), len(data.names)):
+        least = np.minimum(least, data.cells.truths[data.codes[rows]].min(axis=0))
+    return least
+
+
+def _packed(truth: Bools) -> Array:
+    octets = np.zeros((len(truth), -(-truth.shape[1] // 64) * 8), np.uint8)
+    octets[:, : -(-truth.shape[1] // 8)] = np.packbits(truth, axis=1, bitorder="little")
+    return octets.view(np.uint64)
 
 
 def holds(expression: Expression, truth: Bools) -> Bools:
@@ -164,115 +226,3 @@ def holds(expression: Expression, truth: Bools) -> Bools:
 def row_slices(count: int, width: int) -> Iterator[slice]:
     step = _CELLS_AT_A_TIME // max(width, 1) + 1
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
-
-
-def _refuse_text(data: Data, first_row: int, column: str, wrong: Bools, expected: str) -> None:
-    if wrong.any():
-        row = first_row + int(wrong.argmax())
-        cell = data.written(data.codes[row, data.place(column)])
-        raise data.error(row, f"expected {expected} under {quoted(column)}, found '{cell[:40]}'")
-
-
-def _truth_values(data: Data, rows: slice, places: list[int], unfamiliar: dict[str, str]) -> Bools:
-    codes = data.codes[rows][:, places]
-    truths = data.truths[codes]
-    values: Bools = truths > 0
-    for position in np.flatnonzero(truths.min(axis=0) == OTHER):
-        # A count may have been only 0 or 1 in training.
-        odd, numbers = truths[:, position] == OTHER, data.numbers[codes[:, position]]
-        name = data.names[places[position]]
-        _refuse_text(data, rows.start, name, odd & np.isnan(numbers), "true or false")
-        values[odd, position] = numbers[odd] > 0.5
-        unfamiliar.setdefault(name, number_text(numbers[odd][0]))
-    return values
-
-
-def infer_features(
-    data: Data, places: Sequence[int], training: Array | slice, keep_case: bool, warn: Warn
-) -> list[Feature]:
-    """Every row has a say in a column's kind, but only training rows in where it is cut."""
-    least = np.ones(len(data.names), np.int8)
-    for rows in row_slices(len(data), len(data.names)):
-        least = np.minimum(least, data.truths[data.codes[rows]].min(axis=0))
-    kinds = least.tolist()
-    features = []
-    # By name, so that the order of the columns changes nothing.
-    for place in sorted(places, key=lambda place: data.names[place].casefold()):
-        name = data.names[place]
-        if kinds[place] == OTHER:
-            features += _column_features(data, place, training, keep_case, warn)
-        else:
-            features.append(Feature(name))
-            features += [Feature(name, "=", MISSING_TEXT)] * (kinds[place] == MISSING)
-    return features
-
-
-def _column_features(
-    data: Data, place: int, training: Array | slice, keep_case: bool, warn: Warn
-) -> list[Feature]:
-    name, codes = data.names[place], data.codes[:, place]
-    numbers, gaps = data.numbers[codes], data.truths[codes] == MISSING
-    is_text, distinct = np.isnan(numbers) & ~gaps, np.unique(numbers[~np.isnan(numbers)])
-    may_be_codes = len(distinct) <= _FEW_NUMBERS and (distinct == distinct.round()).all()
-    if not may_be_codes and is_text.sum() < len(distinct) / 2:
-        _refuse_text(data, 0, name, is_text, "a number or an empty cell")
-    strays = is_text & (data.truths[codes] == OTHER)
-    if 0 < strays.sum() <= len(codes) / 20:
-        row = int(strays.argmax())
-        problem = f"'{data.written(codes[row])[:40]}' makes {quoted(name)} a column of categories"
-        warn(str(data.error(row, problem)))
-    features = [Feature(name, "=", MISSING_TEXT)] if gaps.any() else []
-    if not is_text.any():
-        if not may_be_codes and (np.diff(numbers) == 1).all():
-            warn(f"{quoted(name)} counts the rows, so their order is learnt; --ignore omits it")
-        if may_be_codes:
-            features += [Feature(name, "=", number_text(number)) for number in distinct]
-        # A column that is constant in training keeps a feature, so that rules may still name it.
-        cuts = _cuts(numbers[training]) or [number_text(distinct[0])]
-        return features + [Feature(name, ">=", cut) for cut in cuts]
-
-    counts = spellings(data, place, keep_case, warn)
-    if len(counts) > max(_FEW_NUMBERS, counts.total() / 2):
-        warn(f"{quoted(name)} is left out: most of its rows have a value of their own")
-        return []
-    if len(counts) > MAX_CATEGORIES:
-        warn(f"only the {MAX_CATEGORIES:,} commonest values of {quoted(name)} are told apart")
-    kept = sorted((text for text, _ in counts.most_common(MAX_CATEGORIES)), key=str.casefold)
-    return features + [Feature(name, "=", text) for text in kept]
-
-
-def spellings(data: Data, place: int, keep_case: bool, warn: Warn) -> Counter[str]:
-    """How often each category occurs, under its commonest spelling."""
-    written, merged = Counter[str](), Counter[str]()
-    numerals: dict[str, set[str]] = {}
-    for code, count in zip(*np.unique(data.codes[:, place], return_counts=True), strict=True):
-        written[data.text(code)] += int(count)
-        if not np.isnan(data.numbers[code]):
-            numerals.setdefault(data.text(code), set()).add(data.written(code))
-    if alike := next((sorted(same) for same in numerals.values() if len(same) > 1), None):
-        pair = f"'{alike[0]}' and '{alike[1]}' under {quoted(data.names[place])}"
-        warn(f"{pair} are read as one value, since they are the same number")
-    del written[MISSING_TEXT]
-    usual: dict[str, str] = {}
-    for text, count in written.most_common():
-        merged[text if keep_case else usual.setdefault(text.casefold(), text)] += count
-    if twin := next((text for text in written if text not in merged), None):
-        pair = f"'{twin}' and '{usual[twin.casefold()]}' under {quoted(data.names[place])}"
-        warn(f"{pair} are read as one value; --keep-case tells them apart")
-    return merged
-
-
-def _cuts(numbers: Array) -> list[str]:
-    """Thresholds that part the numbers into shares of about one size, in few digits."""
-    ordered = np.sort(numbers[~np.isnan(numbers)])
-    distinct = np.unique(ordered)
-    above = np.arange(1, len(distinct))
-    if len(above) > MAX_CUTS:
-        quantiles = ordered[np.arange(1, MAX_CUTS + 1) * len(ordered) // (MAX_CUTS + 1)]
-        above = np.unique(np.searchsorted(distinct, quantiles).clip(1))
-    return [_between(distinct[index - 1], distinct[index]) for index in above]
-
-
-def _between(low: float, high: float) -> str:
-    candidates = (float(f"{low / 2 + high / 2:.{digits}g}") for digits in range(1, 17))
-    return number_text(next((cut for cut in candidates if low < cut <= high), high))

@@ -22,7 +22,12 @@ class Options:
     epochs: int | None = None
     penalty: float = 1.0
     ignore: Sequence[str] = ()
+    # Columns to learn from although they look like ids.
+    use: Sequence[str] = ()
     keep_case: bool = False
+    merge_case: bool = False
+    decimal: str | None = None
+    dates: str | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -31,6 +36,8 @@ class Options:
         _require("the penalty", self.penalty, Real, 0, 10**6)
         _require("the share of rows that become rules", self.rules_from_rows, Real, 0, 0.9)
         _require("the seed", self.seed, Integral, 0, math.inf)
+        if self.keep_case and self.merge_case:
+            raise UsageError("letter case cannot be both kept and merged")
         if self.hidden == 0 and self.rules is None and not self.rules_from_rows:
             raise UsageError("with no rules, the machine needs at least one free unit")
 

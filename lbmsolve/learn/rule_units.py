@@ -197,11 +197,13 @@ def _formula(expression: Expression, strength: float, line: int) -> Formula:
     return Formula(line, "", max(1, round(strength * 10**_DECIMALS)), shape, variables)
 
 
-def rows_as_rules(truth: Bools, targets: Array, class_count: int) -> tuple[Rule, ...]:
-    """For each row: if every proposition is as it is here, the class is this one."""
+def rows_as_rules(
+    truth: Bools, unknown: Bools, targets: Array, class_count: int
+) -> tuple[Rule, ...]:
+    """For each row: if every known proposition is as it is here, the class is this one."""
     numbers, rules = np.arange(1, truth.shape[1] + 1), []
-    for row, target in zip(truth, targets.tolist(), strict=True):
-        differs = negation(all_of(np.where(row, numbers, -numbers).tolist()))
+    for row, gaps, target in zip(truth, unknown, targets.tolist(), strict=True):
+        differs = negation(all_of(np.where(row, numbers, -numbers)[~gaps].tolist()))
         rules.append(
             Rule(None, tuple(TRUE if k == target else differs for k in range(class_count)))
         )

@@ -4,14 +4,19 @@ import json
 import os
 import zipfile
 from collections.abc import Mapping
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from lbmsolve.formats.lbm import parse_lbm
-from lbmsolve.formats.npz import VERSION, write_npz
+from lbmsolve.formats.npz import write_npz
+from lbmsolve.learn import migration
+from lbmsolve.learn.chow_liu import Node
+from lbmsolve.learn.columns import Column
 from lbmsolve.learn.features import COMPARISONS, Definition, Encoding, Feature
+from lbmsolve.learn.imputation import Distribution, Imputer
 from lbmsolve.learn.labels import MAX_CLASSES, Label
 from lbmsolve.learn.options import MAX_WEIGHTS, refuse_past_limit
 from lbmsolve.learn.weights import Weights
@@ -21,6 +26,8 @@ from lbmsolve.support.arrays import Array
 from lbmsolve.support.errors import InputError
 from lbmsolve.support.files import FilePath
 
+MODEL_VERSION = 2
+
 _ARRAYS = ("matrix", "visible_bias", "class_links", "class_bias")
 _MAX_BYTES = 20 * MAX_WEIGHTS
 # We write no compression. This leaves room for a user's own `np.savez_compressed`.
@@ -29,27 +36,37 @@ _LARGEST_WEIGHT = 1e30
 _NO_MODEL = "this is not a model that 'lbmsolve learn -o' wrote"
 
 
-def write_model(path: FilePath, encoding: Encoding, label: Label | None, weights: Weights) -> None:
+def write_model(
+    path: FilePath,
+    encoding: Encoding,
+    label: Label | None,
+    weights: Weights,
+    imputer: Imputer,
+) -> None:
+    patterns, forest = imputer.distribution
     description = {
         "features": encoding.features,
+        "columns": [column._asdict() for column in encoding.columns],
         "definitions": [
             (name, expression_text(body, "p{}".format)) for name, body in encoding.definitions
         ],
         "keep_case": encoding.keep_case,
-        "label": label and [label.column, label.classes, label.keep_case],
+        "label": label and asdict(label),
         "rule_count": weights.rule_count,
+        "states": [[np.flatnonzero(row).tolist() for row in own] for own in patterns],
+        "forest": [(node.variable, node.parent, node.counts.tolist()) for node in forest],
     }
     arrays = {name: getattr(weights, name) for name in _ARRAYS}
-    write_npz(path, arrays | {"model": np.array(json.dumps(description))})
+    write_npz(path, MODEL_VERSION, arrays | {"model": np.array(json.dumps(description))})
 
 
-def read_model(path: FilePath) -> tuple[Encoding, Label | None, Weights]:
+def read_model(path: FilePath) -> tuple[Encoding, Label | None, Weights, Imputer]:
     source = os.fspath(path)
     try:
         _refuse_swelling(source)
         with np.load(path, allow_pickle=False) as arrays:
-            if "version" in arrays and (version := int(arrays["version"])) > VERSION:
-                problem = f"it has format {version}, and this lbmsolve reads up to {VERSION}"
+            if "version" in arrays and (version := int(arrays["version"])) > MODEL_VERSION:
+                problem = f"it has format {version}, and this lbmsolve reads up to {MODEL_VERSION}"
                 raise InputError(source, None, f"{problem}: upgrade lbmsolve")
             if "version" not in arrays or "model" not in arrays:
                 raise InputError(source, None, _NO_MODEL)
@@ -74,19 +91,25 @@ def _refuse_swelling(source: str) -> None:
 
 def _model(
     description: dict[str, Any], arrays: Mapping[str, Array]
-) -> tuple[Encoding, Label | None, Weights]:
+) -> tuple[Encoding, Label | None, Weights, Imputer]:
     features = tuple(Feature(*map(str, feature)) for feature in description["features"])
-    for _, test, value in features:
-        if test not in ("", "=") and (test not in COMPARISONS or np.isnan(float(value))):
-            raise ValueError("a feature has an unknown test")
+    is_first = int(arrays["version"]) == 1
+    columns = migration.columns_of(features) if is_first else map(_column, description["columns"])
     definitions = tuple(
         Definition(str(name), _body(text, earlier))
         for earlier, (name, text) in enumerate(description["definitions"], len(features))
     )
-    encoding, label = Encoding(features, definitions, bool(description["keep_case"])), None
-    if description["label"] is not None:
-        column, classes, keep_case = description["label"]
-        label = Label(str(column), tuple(map(str, classes)), bool(keep_case))
+    encoding = Encoding(features, tuple(columns), definitions, bool(description["keep_case"]))
+    for name, test, value in features:
+        is_comparison = test in COMPARISONS and not np.isnan(encoding.column(name).value_of(value))
+        if test not in ("", "=") and not is_comparison:
+            raise ValueError("a feature has an unknown test")
+    label = None
+    if (stored := description["label"]) is not None:
+        column, classes, *flags = stored if is_first else (stored[f.name] for f in fields(Label))
+        make = migration.label_of if is_first else Label
+        label = make(str(column), tuple(map(str, classes)), *map(bool, flags))
+        label.values()  # Raises if they are said to be numbers, and are not.
 
     found = [arrays[name] for name in _ARRAYS]
     width, units, count = len(encoding.names), found[0].shape[1], len(label.classes) if label else 1
@@ -102,7 +125,36 @@ def _model(
     if not all((np.abs(array) < _LARGEST_WEIGHT).all() for array in found):
         raise ValueError("a weight is out of range")
     rule_count = int(description["rule_count"])
-    return encoding, label, Weights(matrix, visible_bias, links, class_bias, rule_count)
+    weights = Weights(matrix, visible_bias, links, class_bias, rule_count)
+    if is_first:
+        return encoding, label, weights, migration.imputer_of(encoding)
+    return encoding, label, weights, _imputer(encoding, description)
+
+
+def _imputer(encoding: Encoding, description: dict[str, Any]) -> Imputer:
+    patterns = []
+    for own, states in zip(encoding.values_by_column, description["states"], strict=True):
+        refuse_past_limit(len(states), len(own))
+        patterns.append(np.zeros((len(states), len(own)), bool))
+        for row, true in zip(patterns[-1], states, strict=True):
+            row[true] = True
+    forest = [Node(int(v), int(p), np.array(c, float)) for v, p, c in description["forest"]]
+    sizes = {-1: 1}
+    for variable, parent, counts in forest:
+        if (
+            counts.shape != (sizes[parent], len(patterns[variable]))
+            or not 0 <= counts.min() <= counts.max() < 2**32
+        ):
+            raise ValueError("its counts do not fit its columns")
+        sizes[variable] = counts.shape[1]
+    if sorted(node.variable for node in forest) != list(range(len(patterns))):
+        raise ValueError("its counts do not fit its columns")
+    return Imputer(encoding, Distribution(patterns, forest))
+
+
+def _column(stored: dict[str, Any]) -> Column:
+    typed = {name: kind(stored[name]) for name, kind in Column.__annotations__.items()}
+    return Column(**typed)
 
 
 def _body(text: str, earlier: int) -> Expression:

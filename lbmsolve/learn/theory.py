@@ -1,16 +1,18 @@
 """A file of rules, tied to a table: each name is a feature, a class, or defined by a formula."""
 
+import math
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-import numpy as np
-
-from lbmsolve.formats.cells import MISSING_WORDS, number_in, truth_in
-from lbmsolve.learn.data import MISSING_TEXT, number_text, tidy
-from lbmsolve.learn.features import COMPARISONS, Definition, Encoding, Feature, Warn
+from lbmsolve.formats.cells import MISSING_WORDS, truth_in
+from lbmsolve.formats.table_dates import DATE_ORDERS, date_in
+from lbmsolve.formats.table_numbers import DECIMAL_MARKS, number_in
+from lbmsolve.learn.cells import tidy
+from lbmsolve.learn.columns import Column, Kind, Warn
+from lbmsolve.learn.features import COMPARISONS, MISSING_TEXT, Definition, Encoding, Feature
 from lbmsolve.learn.labels import UNKNOWN_CLASS, Label
 from lbmsolve.logic.expression import (
     FALSE,
@@ -58,13 +60,32 @@ class _NameProblem(Exception):
     pass
 
 
+def readings_of(name: str) -> Iterator[tuple[str, str, str]]:
+    """Each way to take a name in a rule as a column, a test and a value."""
+    yield (name := tidy(name)), "", ""
+    for test in _TEST.finditer(name):
+        yield name[: test.start()].strip(), test[0], name[test.end() :].strip()
+
+
+def _value(column: Column, text: str) -> float:
+    """NaN if it is not one of the column's kind. As elsewhere in rules, a point marks decimals."""
+    if column.kind == Kind.DATE:
+        readings = [date_in(text, order) for order in DATE_ORDERS]
+    else:
+        readings = [number_in(text, mark) for mark in DECIMAL_MARKS[: 1 + ("," in text)]]
+    values = {value for value in readings if not math.isnan(value)}
+    if len(values) > 1:
+        raise _NameProblem("has two readings; write numbers as 1234.5, and dates as 2024-01-31")
+    return values.pop() if values else math.nan
+
+
 class _Vocabulary:
     """Finds what a name means, adding the features that only the rules ask for."""
 
     def __init__(self, encoding: Encoding, label: Label | None) -> None:
         self.features = dict.fromkeys(encoding.features)
         self.doubts: dict[str, str] = {}
-        self._key, self._label = encoding.key, label
+        self._encoding, self._label = encoding, label
         self._columns: dict[str, list[Feature]] = {}
         for feature in encoding.features:
             self._columns.setdefault(feature.column, []).append(feature)
@@ -82,15 +103,12 @@ class _Vocabulary:
         return text if text in self._columns else self._folded.get(text.casefold())
 
     def meaning(self, name: str) -> _Class | _Signed | None:
-        name = tidy(name)
-        readings = [(name, "", "")]
-        readings += [(name[: m.start()], m[0], name[m.end() :]) for m in _TEST.finditer(name)]
-        for text, test, value in readings:
-            if (column := self._column(text.strip())) is None:
+        for text, test, value in readings_of(name):
+            if (column := self._column(text)) is None:
                 continue
             if self._label and column == self._label.column:
-                return self._class(self._label, test, value.strip())
-            found = self._feature(column, test, value.strip())
+                return self._class(self._label, test, value)
+            found = self._feature(column, test, value)
             self.features.setdefault(found.feature)
             return found
         return None
@@ -104,30 +122,27 @@ class _Vocabulary:
             raise _NameProblem(f"is no class; the label's classes are {listed}")
         return _Class(index)
 
-    def _feature(self, column: str, test: str, value: str) -> _Signed:
-        own, number = self._columns[column], number_in(value)
-        is_boolean = Feature(column) in own
-        is_numeric = any(feature.test in COMPARISONS for feature in own)
+    def _feature(self, name: str, test: str, value: str) -> _Signed:
+        own, column = self._columns[name], self._encoding.column(name)
         if not test:
-            if not is_boolean:
+            if column.kind != Kind.TRUTH:
                 raise _NameProblem(f"is not a true/false column; write {quoted(own[-1].name)}")
-            return _Signed(Feature(column))
+            return _Signed(Feature(name))
+        if column.kind == Kind.TRUTH and test == "=" and (truth := truth_in(value)) is not None:
+            return _Signed(Feature(name), truth)
+        number = math.nan if column.kind == Kind.TEXT else _value(column, value)
+        if not math.isnan(number) and (test in COMPARISONS or not column.as_typed):
+            return _Signed(Feature(name, test, column.text_of(number)))
         if test in COMPARISONS:
-            has_text = any(np.isnan(number_in(f.value)) for f in own if f.value not in ("", "?"))
-            if np.isnan(number) or has_text:
-                raise _NameProblem("compares what is not a number")
-            return _Signed(Feature(column, test, number_text(number)))
+            raise _NameProblem("compares what is not a number or a date")
+        known = [feature for feature in own if feature.is_category]
+        index = self._encoding.categories(column, [f.value for f in known]).find(value)
+        if index is not None:
+            return _Signed(known[index])
         if value.casefold() in MISSING_WORDS:
-            return _Signed(Feature(column, "=", MISSING_TEXT))
-        if is_boolean and (truth := truth_in(value)) is not None:
-            return _Signed(Feature(column), truth)
-        value = value if np.isnan(number) else number_text(number)
-        for feature in own:
-            if feature.test == "=" and self._key(feature.value) == self._key(value):
-                return _Signed(feature)
-        own.append(new := Feature(column, "=", value))
-        if not is_numeric or np.isnan(number):
-            self.doubts[new.name] = suggestion(new.name, (feature.name for feature in own[:-1]))
+            return _Signed(Feature(name, "=", MISSING_TEXT))
+        own.append(new := Feature(name, "=", value))
+        self.doubts[new.name] = suggestion(new.name, (feature.name for feature in own[:-1]))
         return _Signed(new)
 
 
@@ -187,7 +202,9 @@ def bind(
     if idle and label:
         more = f", nor do {len(idle) - 1:,} later ones" * (len(idle) > 1)
         warn(f"{source}:{idle[0]}: this rule says nothing about {quoted(label.column)}{more}")
-    return Theory(Encoding(features, tuple(definitions), encoding.keep_case), tuple(bound))
+    return Theory(
+        replace(encoding, features=features, definitions=tuple(definitions)), tuple(bound)
+    )
 
 
 def _definitions(rules: KnowledgeBase, source: str, undefined: set[int]) -> dict[int, Formula]:
@@ -221,12 +238,12 @@ def _by_class(
     """One expression for each class, or only one if the class makes no difference."""
 
     def replacing(index: int) -> Callable[[int], Expression]:
-        def replace(literal: int) -> Expression:
+        def standing_for(literal: int) -> Expression:
             choices = standing[abs(literal)]
             chosen = choices[index % len(choices)]
             return chosen if literal > 0 else negation(chosen)
 
-        return replace
+        return standing_for
 
     count = max((len(standing[abs(literal)]) for literal in literals_of(expression)), default=1)
     try:

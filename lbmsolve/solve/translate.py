@@ -15,6 +15,8 @@ from lbmsolve.support.files import FilePath
 
 Number = int | float | Decimal | Fraction | str
 
+MACHINE_VERSION = 1
+
 
 def translate(
     source: Source,
@@ -44,7 +46,7 @@ def translate(
 
 def save_machine(machine: Translation, path: FilePath, *, round: bool = False) -> None:
     """Write the `.npz`, unless that would round a weight and `round` does not allow it."""
-    write_npz(path, machine.arrays(nearest_float if round else exact_float))
+    write_npz(path, MACHINE_VERSION, machine.arrays(nearest_float if round else exact_float))
 
 
 def exact_option(name: str, number: Number) -> Fraction:

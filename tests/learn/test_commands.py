@@ -32,9 +32,7 @@ def reordered(text):
         lambda text: "\ufeffLoans\r\n\r\n" + text.replace(",", ";").replace(".", ",") + ";;\r\n",
         lambda text: text.replace(",", "\t").replace("\nnone", "\n# no job\n\nnone"),
         lambda text: text.upper().replace(",,", ",N/A,"),
-        lambda text: (
-            text.replace("yes", "TRUE").replace("no,", "0,").replace("retired", "Retired", 3)
-        ),
+        lambda text: text.replace("yes", "TRUE").replace("no,", "0,").replace("retired", "Retired"),
         reordered,
     ],
 )
@@ -61,11 +59,17 @@ def test_columns_become_propositions():
     rows |= {"id": [f"row {n}" for n in range(40)], "c": list("aAbb") * 10, "y": [0, 1] * 20}
     model = train(rows, "y", rules=parse_lbm('"f<1" & "c=z" -> y\nb -> "n=2"'), epochs=1)
     assert (
-        " ".join(model.encoding.names) == "b b=? c=a c=b f>=2 n=? n=1 n=2 n=3 n>=2 n>=2.5 f<1 c=z"
+        " ".join(model.encoding.names)
+        == "b b=? c=A c=a c=b f>=2 n=1 n=2 n=3 n=? n>=2 n>=2.5 f<1 c=z"
     )
-    for said in ("read as one value", "id is left out", 'no row has "c=z"', "says nothing about y"):
+    for said in (
+        "--merge-case joins",
+        "id is left out",
+        'no row has "c=z"',
+        "says nothing about y",
+    ):
         assert any(said in warning for warning in model.warnings)
-    assert "c=A" in train(rows, "y", keep_case=True, epochs=1).encoding.names
+    assert "c=A" not in train(rows, "y", merge_case=True, epochs=1).encoding.names
 
 
 @pytest.mark.parametrize(
@@ -79,8 +83,12 @@ def test_columns_become_propositions():
         ("a,y\n0,x\n1,x\n", 1, "two classes"),
         ("a,y\n0,1\n1,1\n", 1, "two classes"),
         ("a,y\n" + "".join(f"1,{n / 7}\n" for n in range(50)), 1, "not amounts"),
-        ("a,y\n" + "".join(f"{n},{n % 2}\n" for n in range(50)) + "1O,1\n", 52, "found '1O'"),
-        ("a,y\n0.5,0\n0.6,1\n0.7,0\ninf,1\n", 5, "found 'inf'"),
+        (
+            "a,y\n" + "".join(f"{n},{n % 2}\n" for n in range(50)) + "1O,1\n",
+            52,
+            "'1O' under a is not a number",
+        ),
+        ("a,y\n0.5,0\n0.6,1\n0.7,0\ninf,1\n", 5, "'inf' under a is not a number"),
         ("a\ty\n1\t0\n1,234\t1\n", 3, "thousands or decimals"),
     ],
 )
@@ -98,9 +106,9 @@ def test_predict_checks_the_columns(model, tmp_path):
     header = "job,years,debt_ratio,owns_home,guarantor,arrears,region\n"
     assert len(predict(header).labels) == 0
     assert "such as 'pilot'" in predict(header + "pilot,3,0.1,1,0,0,east").warnings[0]
-    with pytest.raises(InputError, match=r":2: expected true or false under arrears"):
+    with pytest.raises(InputError, match=r":2: 'perhaps' under arrears is not true or false"):
         predict(header + "none,3,0.1,1,0,perhaps,east")
-    with pytest.raises(InputError, match=r":2: expected a number under years"):
+    with pytest.raises(InputError, match=r":2: 'many' under years is not a number"):
         predict(header + "none,many,0.1,1,0,0,east")
     with pytest.raises(InputError, match=r":1: there is no column arrears"):
         predict(TEXT.replace("arrears", "late"))
@@ -153,6 +161,7 @@ def test_learn_then_predict(tmp_path):
     assert done.stderr == ""
     assert len(report["per_fold"]) == 4
     assert report["accuracy"] == pytest.approx(np.mean(report["per_fold"]))
+    assert list(report["recall"]) == ["=1+1", "no"]
     assert report["accuracy"] > 0.8 and report["fidelity"] > 0.95
     assert "held-out rows" in (tmp_path / "c.svg").read_text()
     assert lbmsolve("reason", tmp_path / "r.lbm").returncode == 0

@@ -20,32 +20,6 @@ def read(tmp_path):
     return read
 
 
-@pytest.mark.parametrize(
-    ("text", "wanted"),
-    [
-        ("a\tb\n1,234\t0\n1,234,567\t1\n", [1234, 1234567]),
-        ("a\tb\n1,234\t0\n2,000.5\t1\n", [1234, 2000.5]),
-        ("a\tb\n1,234\t0\n0,5\t1\n", [1.234, 0.5]),
-        ("a;b\n1,234\t;0\n0.5;1\n", [1234, 0.5]),
-        ("a;b\n1,234;0\n5;1\n", [1.234, 5]),
-        ("a;b\n1.234;0,5\n987;1\n", [1234, 987]),
-        ("a;b\n1.234;0\n1.234.567;1\n", [1234, 1234567]),
-        ("a;b\n1.234;x,y\n2;1\n", [1.234, 2]),
-        ("a;b\n1.234;1,2\n0.5;1\n", [1.234, 0.5]),
-        ('a,b\n"1,234",0\n"0,5",1\n', [1.234, 0.5]),
-        ('a,b\n"1,234","1,2"\n5,1\n', [1234, 5]),
-    ],
-)
-def test_other_cells_settle_the_decimal_mark(text, wanted, read):
-    data = read(text)
-    assert data.numbers[data.codes[:, 0]].tolist() == wanted
-
-
-def test_cells_that_disagree_settle_nothing(read):
-    with pytest.raises(InputError, match=r":4: the comma in 1,234"):
-        read("a;b\n0,5;0\n0.5;0\n1,234;0\n")
-
-
 def test_joined_files_lose_their_later_headers(read):
     part = "colour,kind\nred,a\nblue,b\n"
     assert train(read(f"{part}\ufeff{part}"), "kind", epochs=1).classes.tolist() == ["a", "b"]
@@ -57,8 +31,8 @@ def test_joined_files_lose_their_later_headers(read):
     ("change", "said"),
     [
         ({"y": ["yes", "no"] * 19 + ["yse", "no"]}, ":39: only this row has 'yse'"),
-        ({"y": ["1.1", "1.10", "2", "2"] * 10}, "'1.1' and '1.10' under y are read as one"),
-        ({"id": range(40)}, "id counts the rows"),
+        ({"y": ["Cat", "cat", "dog", "dog"] * 10}, "'cat' and 'Cat' under y are different"),
+        ({"id": range(40)}, "id is left out"),
     ],
 )
 def test_training_warns(change, said):
@@ -66,11 +40,10 @@ def test_training_warns(change, said):
     assert said in warning
 
 
-def test_predict_warns_of_new_gaps_and_classes():
-    model = train({"age": [20.5, 60.5] * 2, "b": [0, 1, None, 1], "y": [0, 1] * 2}, "y", epochs=1)
-    gap, label = model.predict({"age": [30, None], "b": [None, 1], "y": ["N", "Y"]}).warnings
-    assert ":2: age is missing in 1 of the rows" in gap
-    assert ":1: the model has no class 'N'" in label
+def test_predict_warns_of_new_classes():
+    model = train({"age": [20.5, 60.5] * 2, "y": [0, 1] * 2}, "y", epochs=1)
+    (warning,) = model.predict({"age": [30, None], "y": ["N", "Y"]}).warnings
+    assert ":1: the model has no class 'N'" in warning
 
 
 def test_a_generative_machine_warns_of_new_categories(tmp_path):
