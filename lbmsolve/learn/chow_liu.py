@@ -14,7 +14,9 @@ from lbmsolve.support.arrays import Array
 # Variables are linked only if they have few states, and only as many as have this many in all.
 _MOST_STATES, _MOST_STATES_IN_ALL = 48, 3000
 # Each conditional distribution is smoothed towards the marginal one by this many cases.
-_SMOOTHING = 2.0
+_SMOOTHING = 0.25
+# A state one pool away gets exp(-this) as much of a case as its own does.
+_SHARPNESS = 4.0
 
 
 class Node(NamedTuple):
@@ -52,13 +54,21 @@ def fit_forest(states: Array, sizes: Array, is_ordered: Array) -> list[Node]:
     for variable, parent in parents.items():
         counts = alone[variable][None]
         if parent >= 0:
-            pair = pooled[:, [parent, variable]]
-            joint = np.zeros(pools[[parent, variable]])
-            np.add.at(joint, tuple(pair[pair.min(axis=1) >= 0].T), 1)
-            above, own = (np.arange(sizes[v]) * pools[v] // sizes[v] for v in (parent, variable))
-            counts = joint[above][:, own] * counts / np.bincount(own, counts[0])[own]
+            pair, counts = states[:, [parent, variable]], np.zeros(sizes[[parent, variable]])
+            np.add.at(counts, tuple(pair[pair.min(axis=1) >= 0].T), 1)
+            above, own = (_blur(alone[v], pools[v]) for v in (parent, variable))
+            counts = above.T @ counts @ own
         forest.append(Node(variable, parent, np.round(counts, 3)))
     return forest
+
+
+def _blur(counts: Array, pools: int) -> Array:
+    """How each state shares its cases with its neighbours, as in a kernel density estimate."""
+    if pools == len(counts):
+        return np.eye(pools)
+    places = np.arange(len(counts)) * pools / len(counts)
+    shares = counts * np.exp(-_SHARPNESS * (places[:, None] - places) ** 2)
+    return shares / shares.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
 
 def _spanning_forest(variables: Array, gains: Array) -> dict[int, int]:

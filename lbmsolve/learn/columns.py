@@ -79,10 +79,10 @@ class Column(NamedTuple):
         """An amount may drop its currency sign, but 25 is not 25%."""
         units = data.cells.units
         wrong = np.isin(codes, [code for code, unit in units.items() if unit != self.unit])
-        if self.unit == "%":
-            is_bare = ~np.isin(codes, list(units)) & (codes < len(data.cells.words))
-            wrong |= (is_bare & (data.cells.truths[codes] != MISSING)) | (
-                np.abs(data.cells.numbers[0][codes]) * (codes >= len(data.cells.words)) > 1
+        if self.unit == "%":  # From Python, a share comes as a fraction.
+            is_share = (codes >= len(data.cells.words)) & (data.cells.numbers[0][codes] <= 1)
+            wrong |= ~(
+                np.isin(codes, list(units)) | is_share | (data.cells.truths[codes] == MISSING)
             )
         if wrong.any():
             usual = f"are in {self.unit}" if self.unit else "have no sign"
@@ -176,7 +176,8 @@ def _number_column(data: Data, name: str, codes: Array) -> Column:
     unsure = _have_two_readings(by_point, by_comma)
     in_doubt = "".join(np.unique(_marks_of(by_point, by_comma)[unsure]))
     notation, is_assumed = _shown(by_point, by_comma, DECIMAL_MARKS) or data.decimal or "", False
-    if in_doubt and not notation:
+    is_mixed = np.isnan(by_point).any() and np.isnan(by_comma).any()
+    if in_doubt and not notation and not is_mixed:
         notation = _shown(*cells.numbers, DECIMAL_MARKS)
         if is_assumed := not notation:
             usual = "," if data.separator == ";" else "."

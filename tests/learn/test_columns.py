@@ -181,8 +181,9 @@ def day(number):
     ],
 )
 def test_amounts_and_dates_are_ordered(write, trained, saved):
+    model = trained(write)
     table = saved("x;name\n" + "".join(f"{write(n)};a\n" for n in (700, 3654, 5481, 8999)))
-    assert trained(write).predict(table).labels.tolist() == list("aabb")
+    assert model.predict(table).labels.tolist() == list("aabb")
 
 
 @pytest.mark.parametrize(

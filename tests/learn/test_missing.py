@@ -43,7 +43,7 @@ def test_the_other_columns_stand_in_for_missing_ones():
 
 def test_a_gap_is_the_mean_of_its_completions_with_definitions_worked_out_for_each():
     a, b = np.array(list(itertools.product([0, 1], repeat=2)) * 10).T
-    model = train({"a": a, "b": b, "y": a ^ b}, "y", rules=parse_lbm("odd <-> a ^ b\nodd <-> y"))
+    model = train({"a": a, "b": b, "y": a ^ b}, "y", rules=parse_lbm("odd <-> a ^ b\ny <-> odd"))
     rows = {"a": [0, 1, None], "b": [1, 1, 1]}
     false, true, unknown = model.predict(rows).probabilities
     assert unknown == pytest.approx((false + true) / 2)

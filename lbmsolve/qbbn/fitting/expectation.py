@@ -1,6 +1,5 @@
 """EM's E step, exactly: one junction tree, run over many worlds at once."""
 
-
 import numpy as np
 
 from lbmsolve.qbbn.exact.factors import narrowed
