@@ -36,7 +36,8 @@ def test_the_other_columns_stand_in_for_missing_ones():
     known, new = order[:400], order[400:]
     holes = np.where(np.random.default_rng(1).random(x[new].shape) < 0.3, np.nan, x[new])
     fitted = LBMClassifier().fit(x[known], y[known])
-    assert np.mean(fitted.predict(holes)[y[new] == 0] == 0) >= 0.85
+    whole, with_holes = (np.mean(fitted.predict(r)[y[new] == 0] == 0) for r in (x[new], holes))
+    assert with_holes > max(0.8, whole - 0.07)
     alone = [fitted.predict_proba(row[None])[0] for row in holes[:5]]
     assert fitted.predict_proba(holes)[:5] == pytest.approx(np.array(alone))
 
