@@ -8,7 +8,6 @@ from lbmsolve.cli.output import JsonFlag, print_json, warn
 from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
 from lbmsolve.cli.waiting import in_time
 from lbmsolve.qbbn.api import SECONDS_AFTER_STOP, Network
-from lbmsolve.qbbn.reader import input_file
 from lbmsolve.support.errors import UsageError
 from lbmsolve.support.files import check_outputs
 
@@ -48,7 +47,7 @@ def fit(
 
     def work() -> "Fitted":
         network = Network.read(rules)
-        check_outputs([*network.files, input_file(data)], [output])
+        check_outputs([*network.files, data], [output])
         for warning in network.warnings:
             warn(warning)
         return network.fit(

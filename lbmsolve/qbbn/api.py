@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -62,7 +61,7 @@ class Network:
         return tuple(self._program.warnings)
 
     @property
-    def files(self) -> tuple[Path, ...]:
+    def files(self) -> tuple[FilePath, ...]:
         """The rule file and the tables that it loads."""
         return tuple(self._program.files)
 

@@ -10,6 +10,7 @@ from lbmsolve.logic.names import suggestion as lbm_suggestion
 from lbmsolve.qbbn.facts import Atom, Facts
 from lbmsolve.qbbn.syntax import CONSTANTS, AtomForm, Form, quoted, statements
 from lbmsolve.support.errors import InputError
+from lbmsolve.support.files import FilePath
 
 
 class Statement(NamedTuple):
@@ -78,7 +79,7 @@ class Program:
         self.source, self.text, self.folder = source, text, folder
         self.entities: dict[str, dict[str, None]] = {}
         # The files that were read, which no output may replace.
-        self.files: list[Path] = []
+        self.files: list[FilePath] = []
         self.statements: list[Statement] = []
         self.warnings: list[str] = []
         self.queries: list[Statement] = []

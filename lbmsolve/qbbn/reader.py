@@ -27,9 +27,9 @@ def read_program(path: FilePath) -> Program:
     return program
 
 
-def input_file(path: FilePath) -> Path:
+def input_file(path: FilePath) -> FilePath:
     """A name for a file that was read, which holds wherever the process goes next."""
-    return Path("/dev/stdin" if path == "-" else path).absolute()
+    return path if path == "-" else Path(path).absolute()
 
 
 @collector_paused()

@@ -69,6 +69,13 @@ class Completion:
         broken = np.ones(worlds, np.int64)
         self.chains = Chains(states, required, np.zeros(worlds), broken, np.empty_like(required))
         # Each chain must first be brought to agree with its world, however rare that is.
+        # Firing every cause of what is true, or may be, usually does that at once.
+        owners = self.wiring.causes.copy()
+        is_rule = self.cause_rules >= 0
+        owners[is_rule] = self.wiring.heads[self.cause_rules[is_rule]]
+        for guess in (required[:, owners] == 1, required[:, owners] != 0):
+            states[broken > 0] = guess[broken > 0]
+            self._run(self.chains, Target(self.odds, 0.0, math.inf), 0)
         for attempt in range(_ATTEMPTS):
             rows = np.flatnonzero(broken)
             some = Chains(*(column[rows] for column in self.chains))

@@ -53,7 +53,7 @@ class Fitted:
     # How many starting points were tried.
     starts: int
     # The files that were read, which `save` will not replace.
-    inputs: tuple[Path, ...]
+    inputs: tuple[FilePath, ...]
 
     def save(self, path: FilePath) -> None:
         """Write the rules, with their `load` paths still leading to the same files."""

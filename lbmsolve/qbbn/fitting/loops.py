@@ -19,7 +19,7 @@ from lbmsolve.qbbn.gates import NEVER
 from lbmsolve.qbbn.limits import Budget, TooHardError
 from lbmsolve.support.arrays import Array
 
-_MAX_NODES = 300_000
+_MAX_NODES, _MAX_WIDTH, _MAX_LINKS = 200_000, 4_000, 2_000
 _UNFOUNDED, _FOUNDED = 0, 1
 
 # A member, and the members that a rule for it needs, as a bit mask.
@@ -127,7 +127,7 @@ class Loops:
         return links
 
     def _compile(self, links: dict[Link, Rates], budget: Budget) -> int:
-        if len(links) ** 2 > 10 * _MAX_NODES:
+        if len(links) > _MAX_LINKS:
             raise TooHardError("a loop is too long")
         root, steps = self._new(), _schedule(links)
         layer: dict[State, int] = {frozenset(): root}
@@ -148,12 +148,14 @@ class Loops:
                     children.append(_UNFOUNDED if after is None else following[after])
                 self._levels[depth].append((node, row, children[0], children[1]))
             layer = following
+            if len(layer) > _MAX_WIDTH:
+                raise TooHardError("a loop is too tangled")
         return root
 
     def _new(self) -> int:
         self.size += 1
         if self.size > _MAX_NODES:
-            raise TooHardError("the loops are too tangled")
+            raise TooHardError("there are too many loops")
         return _FOUNDED + self.size
 
     def families(self) -> Families:
