@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from lbmsolve.qbbn.fitting.expectation import Expectation, ImpossibleWorldError
 from lbmsolve.qbbn.fitting.families import Families, Parameters
@@ -84,14 +85,16 @@ def fit(
     values = _by_proposition(grounding, worlds, blame, budget)
     gates, rng = dict(enumerate(grounding.gates)), np.random.default_rng(seed)
     try:
-        try:
-            step = Expectation(unknowns, gates, values, budget)
-        except TooHardError:
-            method = "sampled EM"
-            found = sampled_search(unknowns, gates, values, rng, budget, progress)
-        else:
-            method = "complete data" if step.is_complete else "EM"
-            found = exact_search(unknowns, step, rng, progress)
+        # On L-BFGS's tiny matrices, threads only wait for each other, and long on a busy machine.
+        with threadpool_limits(1, "blas"):
+            try:
+                step = Expectation(unknowns, gates, values, budget)
+            except TooHardError:
+                method = "sampled EM"
+                found = sampled_search(unknowns, gates, values, rng, budget, progress)
+            else:
+                method = "complete data" if step.is_complete else "EM"
+                found = exact_search(unknowns, step, rng, progress)
     except ImpossibleWorldError as error:
         problem = "no parameters make this world possible"
         if error.node is not None:
