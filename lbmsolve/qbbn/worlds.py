@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,7 +10,9 @@ import numpy as np
 
 from lbmsolve.formats.cells import MISSING_WORDS, truth_in
 from lbmsolve.formats.table import Table
+from lbmsolve.formats.table_numbers import DECIMAL_MARKS, number_in
 from lbmsolve.qbbn.program import Program
+from lbmsolve.qbbn.table_extras import is_id, is_only_a_total, is_remarks, total_labels
 from lbmsolve.support.arrays import Array
 from lbmsolve.support.errors import InputError
 
@@ -41,10 +44,63 @@ def _meaning(cell: str) -> int:
 
 
 def parse_worlds(table: Table, program: Program) -> tuple[Worlds, Blame]:
+    """Also gives the means to blame a row of the worlds."""
     values = np.array(list(map(_meaning, table.words)), np.int8)[table.codes.T].T
+    predicates = {program.predicates[number][0].casefold() for number in program.concluded()}
+    places = [
+        place
+        for place, title in enumerate(table.header)
+        if title.partition("(")[0].strip('" ').casefold() in predicates
+        or not _is_extra(table, place, values[:, place])
+    ]
+    names = [table.header[place] for place in places]
+    if len(places) < len(table.header):
+        values = values[:, places]
+    kept = _worlds_among(table, places, values)
+    if not kept.all():
+        table, values = table.rows(kept), values[kept]
     if values.size and values.min() == _NEITHER:
-        row, position = divmod(int(values.argmin()), len(table.header))
-        cell = table.words[table.codes[row, position]]
+        row, position = divmod(int(values.argmin()), len(names))
+        cell = table.words[table.codes[row, places[position]]]
         problem = f"expected 1, 0 or an empty cell, found '{cell[:40]}'"
-        raise table.error(row, f"{problem} under {table.header[position]}")
-    return Worlds(table.header, values), table.error
+        raise table.error(row, f"{problem} under {names[position]}")
+    return Worlds(names, values), table.error
+
+
+def _is_extra(table: Table, place: int, values: Array) -> bool:
+    """Whether a column that names no proposition holds remarks or ids.
+
+    Truth values may be under a misspelt proposition, and other numbers may count the worlds.
+    """
+    title, codes = table.header[place], table.codes[:, place]
+    if (values != _NEITHER).all():
+        is_blank, is_distinct = (values == UNKNOWN).all(), len(np.unique(codes)) == len(codes)
+        return bool(is_remarks(title) and is_blank) or (is_id(title) and (is_blank or is_distinct))
+    if is_remarks(title) or is_id(title):
+        return True
+    cells = [table.words[code] for code in np.unique(codes)]
+    numbers = (number_in(cell, mark) for cell in cells for mark in DECIMAL_MARKS)
+    return (
+        len(cells) == len(codes) > 2
+        and (values == _NEITHER).all()
+        and all(map(math.isnan, numbers))
+    )
+
+
+def _worlds_among(table: Table, places: list[int], values: Array) -> Array:
+    """All rows but totals, repeats of the header, and those that hold only an id or a remark."""
+    kept = np.ones(len(values), bool)
+    if len(places) < len(table.header):
+        kept = (values != UNKNOWN).any(axis=1)
+    titles = [table.header[place].casefold() for place in places]
+    for row in np.flatnonzero((values == _NEITHER).all(axis=1)).tolist():
+        cells = (table.words[code].strip('\ufeff"') for code in table.codes[row, places])
+        kept[row] = [cell.casefold() for cell in cells] != titles
+    labelled = [place for place, title in enumerate(table.header) if not is_remarks(title)]
+    for row, labels in total_labels(table, labelled).items():
+        is_world = kept[row] and (values[row] != _NEITHER).all()
+        if is_world and not any(map(is_only_a_total, labels)):
+            problem = f"'{labels[0]}' may be a world or a row of totals: delete or rename it"
+            raise table.error(row, problem)
+        kept[row] = False
+    return kept

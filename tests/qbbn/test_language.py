@@ -306,12 +306,18 @@ def test_unequal_pairs_from_two_large_types_are_counted():
     assert list(found.values()) == pytest.approx([expected] * 10_000)
 
 
-def test_stray_roles_in_a_head_or_a_header_are_warned_of(tmp_path):
+@pytest.mark.parametrize(
+    ("stray", "role"), [("happy(sbj: ann)", "sbj"), ('load happy from "more.csv"', "who")]
+)
+def test_stray_roles_that_would_change_an_answer_are_errors(stray, role, tmp_path):
     (tmp_path / "more.csv").write_text("who\nann\n")
-    text = HAPPY + 'happy(sbj: ann)\nload happy from "more.csv"\nquery happy(subj: ann)\n'
-    assert Network.parse(text, tmp_path).query().warnings == tuple(
-        f"<rules>:{line}: nothing in the file uses happy with the roles ({role}); "
-        "did you mean (subj)?"
-        for line, role in [(4, "sbj"), (5, "who")]
+    text = f"{HAPPY}{stray}\nquery happy(subj: ann)\n"
+    with pytest.raises(InputError, match=rf":4: .* roles \({role}\); did you mean \(subj\)"):
+        Network.parse(text, tmp_path)
+    assert not Network.parse(f"{text}query happy({role}: ann)", tmp_path).warnings
+
+
+def test_other_unused_roles_are_warned_of():
+    assert Network.parse(HAPPY + "happy(about: ann)\nquery happy(subj: ann)").warnings == (
+        "<rules>:4: nothing in the file uses happy with the roles (about); did you mean (subj)?",
     )
-    assert not Network.parse(text + "query happy(sbj: ann) & happy(who: ann)", tmp_path).warnings
