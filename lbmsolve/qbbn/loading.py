@@ -1,6 +1,7 @@
 """`load`: from a table to a predicate's facts."""
 
 import math
+import unicodedata
 from collections.abc import Collection
 from itertools import chain
 
@@ -57,7 +58,7 @@ def load(
         if kind:
             program.entities.setdefault(kind, {}).update(dict.fromkeys(cells))
     for kind in dict.fromkeys(filter(None, declared)):
-        if twins := _case_twins(program.entities[kind]):
+        if twins := _twins(program.entities[kind]):
             program.warnings.append(f"{table.source}: {twins} are different entities")
     signature = [
         frozenset([kind]) if kind else _column_types(program, table, role, cells)
@@ -72,10 +73,15 @@ def load(
     program.statements.append(Statement(line, (predicate,)))
 
 
-def _case_twins(names: Collection[str]) -> str | None:
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower()
+
+
+def _twins(names: Collection[str]) -> str | None:
+    """Two names that differ only in letter case, letter width or a final full stop."""
     joined, seen = "".join(names), dict[str, str]()
-    for name in names if joined != joined.lower() else ():
-        if (other := seen.setdefault(name.lower(), name)) != name:
+    for name in names if joined != _plain(joined) or "." in joined else ():
+        if (other := seen.setdefault(_plain(name).rstrip("."), name)) != name:
             return f"{quoted(other)} and {quoted(name)}"
     return None
 

@@ -11,7 +11,7 @@ NAMES = "who: person\nann\nbob\n"
 
 
 def loaded(table, folder, rules=RULES):
-    (folder / "f.csv").write_text(table)
+    (folder / "f.csv").write_text(table, "utf-8")
     return {a.query: a.probability for a in Network.parse(rules, folder).query().answers}
 
 
@@ -47,6 +47,12 @@ def test_a_row_that_may_be_an_entity_is_settled_by_declaring_it(name, tmp_path):
 
 def test_words_that_only_resemble_totals_are_entities(tmp_path):
     assert len(loaded("who: person\nall\nTotalEnergies\nSummer\nann\n", tmp_path)) == 4
+
+
+@pytest.mark.parametrize("twin", ["ann.", "\uff41\uff4e\uff4e"])
+def test_near_twins_stay_distinct_with_a_warning(twin, tmp_path):
+    assert len(loaded(f"{NAMES}{twin}\n", tmp_path)) == 3
+    assert "are different entities" in Network.parse(RULES, tmp_path).warnings[0]
 
 
 def test_a_role_with_the_name_of_remarks_is_kept(tmp_path):
