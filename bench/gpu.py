@@ -14,8 +14,8 @@ import typer
 
 import lbmsolve
 from bench.suites import LBMSOLVE, from_disk, known_number
-from lbmsolve.engines.cuda.gibbs import GpuPopulation
-from lbmsolve.engines.population import LanePopulation
+from lbmsolve.engines.gibbs.cuda.engine import GpuPopulation
+from lbmsolve.engines.gibbs.population import LanePopulation
 
 POPULATIONS = {"cpu": LanePopulation, "cuda": GpuPopulation}
 Paths = Annotated[list[Path], typer.Argument(help="Instances, or folders of them.")]

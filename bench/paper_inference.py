@@ -78,8 +78,8 @@ def reasoning_rows() -> Iterator[tuple[object, ...]]:
         stated = found.errors and max(found.errors.values())
         yield name, found.method, time.monotonic() - began, None, stated
     with (
-        patch("lbmsolve.solve.reason.MOST_VARIABLES", 0),
-        patch("lbmsolve.logic.diagram._MOST_WORK", 0),
+        patch("lbmsolve.reasoning.reason.MOST_VARIABLES", 0),
+        patch("lbmsolve.counting.diagram._MOST_WORK", 0),
     ):
         began = time.monotonic()
         found = reason(dense, threads=1)

@@ -29,15 +29,15 @@ if TYPE_CHECKING:
     from lbmsolve.qbbn.worlds import Worlds as Worlds
     from lbmsolve.rbm.machine import Machine as Machine
     from lbmsolve.rbm.translation import Translation as Translation
+    from lbmsolve.reasoning.models import Models as Models
+    from lbmsolve.reasoning.models import models as models
+    from lbmsolve.reasoning.reason import Reasoning as Reasoning
+    from lbmsolve.reasoning.reason import reason as reason
     from lbmsolve.solve.api import maxcut as maxcut
     from lbmsolve.solve.api import maxsat as maxsat
     from lbmsolve.solve.api import sat as sat
     from lbmsolve.solve.check import Verdict as Verdict
     from lbmsolve.solve.check import check as check
-    from lbmsolve.solve.models import Models as Models
-    from lbmsolve.solve.models import models as models
-    from lbmsolve.solve.reason import Reasoning as Reasoning
-    from lbmsolve.solve.reason import reason as reason
     from lbmsolve.solve.result import Listener as Listener
     from lbmsolve.solve.result import Result as Result
     from lbmsolve.solve.result import Status as Status
@@ -56,10 +56,10 @@ _HOMES = {
     "maxsat": "solve.api",
     "check": "solve.check",
     "Verdict": "solve.check",
-    "models": "solve.models",
-    "Models": "solve.models",
-    "reason": "solve.reason",
-    "Reasoning": "solve.reason",
+    "models": "reasoning.models",
+    "Models": "reasoning.models",
+    "reason": "reasoning.reason",
+    "Reasoning": "reasoning.reason",
     "translate": "solve.translate",
     "save_machine": "solve.translate",
     "Translation": "rbm.translation",

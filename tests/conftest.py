@@ -19,7 +19,7 @@ def compiled_kernels():
 def gpu():
     """Whether the GPU is real."""
     pytest.importorskip("numba_cuda")
-    from lbmsolve.engines.cuda.runtime import SIMULATED
+    from lbmsolve.engines.gibbs.cuda.runtime import SIMULATED
 
     # The simulator spins while its threads work, and so holds up each barrier for one interval.
     usual = sys.getswitchinterval()

@@ -7,8 +7,8 @@ import numpy as np
 from numba import cuda
 from numba.cuda import dispatcher
 
-from lbmsolve.engines.cuda import gibbs
-from lbmsolve.engines.cuda.warm import warm
+from lbmsolve.engines.gibbs.cuda import engine as gibbs
+from lbmsolve.engines.gibbs.cuda.warm import warm
 
 
 class OnHost(np.ndarray):

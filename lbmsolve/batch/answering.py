@@ -13,8 +13,8 @@ from lbmsolve.batch.job import Answered, Job, Outcome
 from lbmsolve.batch.problems import likely_command, read_for_command
 from lbmsolve.batch.worker import OVERRAN, Link, collect_garbage
 from lbmsolve.qbbn.results import QueryResult
+from lbmsolve.reasoning.background import Clock, OutOfTimeError
 from lbmsolve.solve.api import run_command, seconds_allowed
-from lbmsolve.solve.background import Clock, OutOfTimeError
 from lbmsolve.solve.result import Result, Status
 from lbmsolve.solve.run import LEAST_READING
 from lbmsolve.solve.settings import Settings

@@ -19,7 +19,7 @@ from lbmsolve.batch.options import Options
 from lbmsolve.batch.pool import LocalPool, Pool
 from lbmsolve.batch.store import Store, answer_key
 from lbmsolve.batch.table import export_csv, require_replaceable
-from lbmsolve.solve.background import OutOfTimeError
+from lbmsolve.reasoning.background import OutOfTimeError
 from lbmsolve.support.cores import usable_cores
 from lbmsolve.support.errors import InputError, LbmError, UsageError
 from lbmsolve.support.files import FilePath, check_outputs

@@ -12,7 +12,7 @@ from lbmsolve.batch.pool import Done
 from lbmsolve.batch.problems import read_for_command
 from lbmsolve.batch.scheduler import Cluster, Host, LostTaskError, Scheduler
 from lbmsolve.batch.supervisor import Worker, answer_in
-from lbmsolve.solve.background import OutOfTimeError
+from lbmsolve.reasoning.background import OutOfTimeError
 from lbmsolve.solve.result import Result, Status
 from lbmsolve.support.errors import InputError
 

@@ -14,8 +14,8 @@ from lbmsolve.cli.solving import solving_command
 from lbmsolve.cli.warm import finish_compiling_in_background
 from lbmsolve.formats.json_text import json_object
 from lbmsolve.logic.names import literal_text
-from lbmsolve.solve import models as listing
-from lbmsolve.solve.models import Models
+from lbmsolve.reasoning import models as listing
+from lbmsolve.reasoning.models import Models
 
 
 def models(

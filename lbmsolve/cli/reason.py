@@ -15,8 +15,8 @@ from lbmsolve.cli.warm import finish_compiling_in_background
 from lbmsolve.formats.json_text import RawJson, exact_number
 from lbmsolve.logic.names import literal_texts, quoted
 from lbmsolve.logic.weights import cost_text
-from lbmsolve.solve import reason as reasoning
-from lbmsolve.solve.reason import Reasoning
+from lbmsolve.reasoning import reason as reasoning
+from lbmsolve.reasoning.reason import Reasoning
 
 _BAR = 20
 

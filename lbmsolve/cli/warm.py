@@ -19,12 +19,12 @@ from lbmsolve.support.loading import LOADING
 # Each has a function `warm` that compiles its package's kernels.
 _WARMERS = (
     "lbmsolve.solve.warm",
-    "lbmsolve.engines.tempering",
+    "lbmsolve.reasoning.tempering",
     "lbmsolve.qbbn.warm",
     "lbmsolve.learn.layer.warm",
     "lbmsolve.learn.warm",
 )
-_GPU_WARMER = "lbmsolve.engines.cuda.warm"
+_GPU_WARMER = "lbmsolve.engines.gibbs.cuda.warm"
 
 app = typer.Typer(add_completion=False)
 

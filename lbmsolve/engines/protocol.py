@@ -1,4 +1,4 @@
-"""What an engine is, and the table of them. tests/test_engines.py holds every one to this."""
+"""What an engine is, and the table of them."""
 
 from importlib import import_module
 from typing import NamedTuple, Protocol, runtime_checkable
@@ -12,18 +12,18 @@ from lbmsolve.support.loading import LOADING
 
 # Name to class, as `module.Class` in this package. A module is imported when it is first wanted.
 ENGINES = {
-    "gibbs": "gibbs.Gibbs",
-    "focused": "focused.Focused",
+    "gibbs": "gibbs.engine.Gibbs",
+    "focused": "focused.engine.Focused",
     "repair": "repair.engine.Repair",
-    "survey": "survey.Survey",
-    "block-gibbs": "block_gibbs.BlockGibbs",
-    "gradient": "gradient.Gradient",
-    "dual-annealing": "dual_annealing.DualAnnealing",
-    "differential-evolution": "differential_evolution.DifferentialEvolution",
+    "survey": "survey.engine.Survey",
+    "block-gibbs": "paper.block_gibbs.BlockGibbs",
+    "gradient": "paper.gradient.Gradient",
+    "dual-annealing": "paper.dual_annealing.DualAnnealing",
+    "differential-evolution": "paper.differential_evolution.DifferentialEvolution",
 }
 # What `gibbs` becomes on a GPU. The device chooses it, so it is not among the engines to name.
 CUDA_GIBBS = "gibbs (CUDA)"
-_CLASSES = ENGINES | {CUDA_GIBBS: "cuda.gibbs.CudaGibbs"}
+_CLASSES = ENGINES | {CUDA_GIBBS: "gibbs.cuda.engine.CudaGibbs"}
 
 
 class TooLargeError(LbmError):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lbmsolve.engines.floats import WIDTH
 from lbmsolve.learn.features import Encoding
 from lbmsolve.learn.kernels import Examples, State, descend
 from lbmsolve.learn.options import Options
@@ -14,6 +13,7 @@ from lbmsolve.learn.schedule import Shape, schedule, spread_of
 from lbmsolve.learn.trust import trusted
 from lbmsolve.learn.weights import Epoch, Weights, log_probabilities
 from lbmsolve.support.arrays import Array
+from lbmsolve.support.floats import WIDTH
 
 # A free unit's first input under its own class, and how much lower it is under the others.
 _FIRST_INPUT, _CLASS_GAP = -4.0, 4.0

@@ -11,9 +11,9 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from lbmsolve.engines.floats import WIDTH, larger, load, save, sigmoid, smaller, softplus
 from lbmsolve.support.arrays import Array
 from lbmsolve.support.compile import inlined, intrinsic, kernel
+from lbmsolve.support.floats import WIDTH, larger, load, save, sigmoid, smaller, softplus
 
 _Index = np.uint64
 _STEP = _Index(WIDTH)

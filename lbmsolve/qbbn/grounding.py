@@ -1,6 +1,6 @@
 """Lazy grounding: a proposition's rules are made when something asked about depends on it."""
 
-from lbmsolve.qbbn.facts import Atom
+from lbmsolve.grounding.facts import Atom
 from lbmsolve.qbbn.gates import (
     NEVER,
     Gate,

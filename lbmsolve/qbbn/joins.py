@@ -11,7 +11,7 @@ from itertools import combinations, islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from lbmsolve.qbbn.facts import Atom, Facts, Places
+from lbmsolve.grounding.facts import Atom, Facts, Places
 from lbmsolve.qbbn.gates import Gate, Gates, Rule, ancestry
 from lbmsolve.qbbn.limits import MAX_GROUND_RULES
 from lbmsolve.qbbn.program import ProblemError, Program, Statement

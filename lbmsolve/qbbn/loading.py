@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from lbmsolve.formats.table import Table
-from lbmsolve.qbbn.facts import Facts
+from lbmsolve.grounding.facts import Facts
 from lbmsolve.qbbn.probabilities import probability_in
 from lbmsolve.qbbn.program import Loaded, ProblemError, Program, Statement, suggestion
 from lbmsolve.qbbn.syntax import quoted

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from lbmsolve.grounding.facts import Atom, Facts
 from lbmsolve.logic.names import suggestion as lbm_suggestion
-from lbmsolve.qbbn.facts import Atom, Facts
 from lbmsolve.qbbn.syntax import CONSTANTS, AtomForm, Form, quoted, statements
 from lbmsolve.support.errors import InputError
 from lbmsolve.support.files import FilePath

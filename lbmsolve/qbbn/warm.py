@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from lbmsolve.counting import table_kernels
 from lbmsolve.qbbn.api import Network
-from lbmsolve.qbbn.exact import table_kernels
 
 _RING = """
 0.01: a

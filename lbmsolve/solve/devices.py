@@ -19,7 +19,7 @@ def require_device(device: str) -> None:
     if find_spec("numba_cuda") is None:
         raise MissingExtraError("cuda")
     with LOADING:
-        from lbmsolve.engines.cuda.runtime import require_gpu
+        from lbmsolve.engines.gibbs.cuda.runtime import require_gpu
 
         require_gpu()
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lbmsolve.logic.diagram import NAME, Diagram
+from lbmsolve.counting.diagram import NAME, Diagram
 from lbmsolve.logic.factors import condition, hard_factors, soft_factors
 from lbmsolve.logic.knowledge import groups_of
 from lbmsolve.solve.board import Board

@@ -27,7 +27,7 @@ from lbmsolve.support.files import FilePath
 from lbmsolve.support.loading import LOADING
 
 if TYPE_CHECKING:
-    from lbmsolve.logic.reduce import Smaller
+    from lbmsolve.preprocess.reduce import Smaller
 
 PROVER_TURN = 0.05
 _PROVER, _LINEAR = "the prover", "the linear search"

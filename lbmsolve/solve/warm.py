@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from lbmsolve.engines.gibbs.recombine import adopt_gains
 from lbmsolve.engines.protocol import ENGINES, load_engine
-from lbmsolve.engines.recombine import adopt_gains
 from lbmsolve.engines.repair.engine import STYLES, Repair
 from lbmsolve.logic.clauses import Clauses
-from lbmsolve.logic.eliminate import eliminate
 from lbmsolve.logic.indexed import index_clauses
-from lbmsolve.logic.reduce import reduce_hard
+from lbmsolve.preprocess.eliminate import eliminate
+from lbmsolve.preprocess.reduce import reduce_hard
 from lbmsolve.rbm.machine import Machine
 
 

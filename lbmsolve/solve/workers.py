@@ -110,7 +110,7 @@ class Workers:
         first = prover or next(iter(engines))
         due: dict[Turn, float] = dict.fromkeys(engines, _LESSER_DELAY / shares.get(PROVER, 1.0))
         due[first] = 0.0
-        needed = "engines.repair.move" if "repair" in shares else "logic.simplify"
+        needed = "engines.repair.move" if "repair" in shares else "preprocess.simplify"
         if prover and engines and not has_compiled_code(f"lbmsolve.{needed}"):
             # Compiling must begin before the end, or no short run would ever warm the cache.
             delay = min(_COMPILE_SECONDS, board.deadline - time.monotonic() - 0.3)

@@ -12,7 +12,7 @@ from lbmsolve.support.arrays import Bools
 from lbmsolve.support.loading import LOADING
 
 if TYPE_CHECKING:
-    from lbmsolve.logic.reduce import Smaller
+    from lbmsolve.preprocess.reduce import Smaller
 
 _PROPAGATION, _ELIMINATION = "unit propagation", "variable elimination"
 
@@ -40,7 +40,7 @@ class Workshop:
 
     def _prepare(self) -> None:
         with LOADING:
-            from lbmsolve.logic.simplify import simplify
+            from lbmsolve.preprocess.simplify import simplify
 
         board = self._board
         tidy = simplify(board.task.clauses)
@@ -48,7 +48,7 @@ class Workshop:
         method = _PROPAGATION
         if tidy and tidy.clauses.soft_total and tidy.clauses.hard.any():
             with LOADING:
-                from lbmsolve.logic.reduce import reduce
+                from lbmsolve.preprocess.reduce import reduce
 
             simplified = reduce(tidy, lambda: not board.closing.is_set())
             method = _ELIMINATION

@@ -48,7 +48,7 @@ from tests.batch.samples import (
     write_formulas,
 )
 from tests.command import lbmsolve
-from tests.test_processes import is_gone, start, wait_for
+from tests.solve.test_processes import is_gone, start, wait_for
 
 ROOT = Path(__file__).parents[2]
 # Given no host, Dask listens everywhere, and finds its own address by way of a public one.

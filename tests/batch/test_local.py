@@ -24,7 +24,7 @@ from tests.batch.samples import (
     write_formulas,
 )
 from tests.command import lbmsolve
-from tests.test_processes import is_gone, start, wait_for
+from tests.solve.test_processes import is_gone, start, wait_for
 
 OUT = Path("out.jsonl")
 TRUE, FALSE = "p cnf 1 1\n1 0\n", "p cnf 1 1\n-1 0\n"

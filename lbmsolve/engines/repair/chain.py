@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from lbmsolve.engines.protocol import TooLargeError
-from lbmsolve.engines.random_bits import below, fresh_state, next_state
 from lbmsolve.engines.repair.trail import fits, places_of
 from lbmsolve.engines.weights import guide_weights, narrow_weights
 from lbmsolve.logic.clauses import Clauses, literal_truth
 from lbmsolve.logic.indexed import Int, codes_of, index_clauses
 from lbmsolve.support.arrays import Array, Bools
 from lbmsolve.support.compile import inlined
+from lbmsolve.support.random_bits import below, fresh_state, next_state
 
 MOST_FOLLOW_UPS = 32
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lbmsolve.counting.diagram import Diagram
 from lbmsolve.learn.layer.passes import Wiring
 from lbmsolve.learn.layer.rules import ContradictoryRulesError
-from lbmsolve.logic.diagram import Diagram
 from lbmsolve.logic.factors import Factor, holders_of, scope_of
 from lbmsolve.support.arrays import Array, starts_of
 

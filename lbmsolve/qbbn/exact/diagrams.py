@@ -138,7 +138,7 @@ class _Diagrams:
     """A growing store of diagrams. Nodes 2, 3, ... are the variables themselves."""
 
     def __init__(self, levels: int, seconds: float, budget: Budget) -> None:
-        from lbmsolve.qbbn.exact import diagram_kernels
+        from lbmsolve.counting import diagram_kernels
 
         self.kernels, self.budget = diagram_kernels, budget
         nodes = [(levels, 0, 0), (levels, 1, 1), *((level, 0, 1) for level in range(levels))]

@@ -96,7 +96,7 @@ class _Arithmetic:
 
     def product(self, width: int, tables: list[Array]) -> Array:
         if self.compiled and width >= _COMPILED_WIDTH:
-            from lbmsolve.qbbn.exact.table_kernels import product
+            from lbmsolve.counting.table_kernels import product
 
             return product(width, tables)
         result = np.empty((2,) * width + (self.cases,))
@@ -107,7 +107,7 @@ class _Arithmetic:
 
     def onto(self, table: Array, shape: tuple[int, ...]) -> Array:
         if self.compiled and len(shape) >= _COMPILED_WIDTH:
-            from lbmsolve.qbbn.exact.table_kernels import sum_onto
+            from lbmsolve.counting.table_kernels import sum_onto
 
             return sum_onto(table, shape)
         return self.total(table, tuple([axis for axis, length in enumerate(shape) if length == 1]))

@@ -1,0 +1,334 @@
+"""Focused search with adaptive confidence, for soft clauses among hard ones.
+
+It follows NuWLS (Chu, Cai and Luo) and SPB (Zheng and others). While some flip gains, take the best
+of a sample. At a local optimum, grow more confident in whatever is violated, then flip within a
+violated clause, hard ones first. Each hard clause has its own confidence. The soft clauses share
+one, which grows while the cost is no better than the best so far.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lbmsolve.engines.protocol import Progress
+from lbmsolve.engines.weights import NO_COST_YET, guide_weights
+from lbmsolve.logic.indexed import Indexed
+from lbmsolve.support.arrays import Array, Bools
+from lbmsolve.support.compile import borrowing_kernel, inlined, kernel
+from lbmsolve.support.random_bits import Word, below, fresh_state, next_state
+
+HARD, SOFT = 0, 1
+# The mean soft clause's confidence. Confidences are whole numbers, so gains never drift.
+_UNIT = 2.0**16
+_ONE = Word(1)
+# One greedy flip in 32 takes any variable that gains.
+_SLIP_MASK = Word(31)
+
+_CLAUSE = np.dtype(
+    [
+        ("true_count", np.uint32),
+        ("true_xor", np.uint32),  # of the true literals' variables: the critical one, if just one
+        ("confidence", np.float32),
+        ("kind", np.uint32),
+    ]
+)
+_VARIABLE = np.dtype(
+    [
+        ("gain", np.float64, 2),  # confidence won by a flip, in hard and in soft clauses
+        ("flipped_at", np.int64),
+        ("listed", np.int64),  # whether it is among the candidates
+    ]
+)
+_TOTALS = np.dtype(
+    [
+        ("violated", np.uint64, 2),
+        ("candidates", np.uint64),
+        ("unsaved", np.uint64),  # flips since `best` was the present assignment
+        ("cost", np.uint64),
+        ("best_cost", np.uint64),
+        ("soft_confidence", np.float64),
+        ("step", np.int64),
+        ("improved_at", np.int64),
+    ]
+)
+
+
+class Tuning(NamedTuple):
+    sample: int  # candidates compared for each greedy flip
+    hard_step: float  # in units of the mean soft clause
+    soft_step: float
+    soft_growth: float
+    noise: float  # the chance that a focused flip is random
+    # Whether soft confidence also grows while hard clauses are violated.
+    is_impatient: bool = False
+
+
+class _State(NamedTuple):
+    clauses: Array
+    variables: Array
+    totals: Array
+    weights: Array
+    value: Array
+    best: Array
+    unsaved: Array
+    violated: Array  # by kind
+    place: Array  # a violated clause's index in `violated`
+    # Every variable whose flip gains, and some that no longer do: those leave when drawn.
+    candidates: Array
+
+
+class Weighting:
+    """One try from one start."""
+
+    def __init__(
+        self,
+        indexed: Indexed,
+        hard: Bools,
+        weights: Array,
+        value: Array,
+        tuning: Tuning,
+        rng: np.random.Generator,
+    ) -> None:
+        self._indexed, self._tuning, self._rng = indexed, tuning, rng
+        clauses, totals = np.zeros(len(hard), _CLAUSE), np.zeros(1, _TOTALS)
+        clauses["kind"] = ~hard
+        guide = guide_weights(weights)
+        mean = float(guide.sum()) / max(1, int(np.count_nonzero(guide))) or 1.0
+        relative = np.maximum(guide * (_UNIT / mean), 1)
+        clauses["confidence"] = np.where(hard, _UNIT * tuning.hard_step, relative).round()
+        totals["best_cost"] = NO_COST_YET
+        totals["soft_confidence"] = 0 if hard.any() else 1
+        self._state = _State(
+            clauses=clauses,
+            variables=np.zeros(len(value), _VARIABLE),
+            totals=totals,
+            weights=weights,
+            value=value,
+            best=value.copy(),
+            unsaved=np.empty(len(value), np.uint32),
+            violated=np.empty((2, len(hard)), np.uint32),
+            place=np.empty(len(hard), np.uint32),
+            candidates=np.empty(len(value), np.uint32),
+        )
+        self._base = clauses["confidence"].copy() if not hard.any() else np.zeros(0, np.float32)
+        _count(indexed, self._state)
+
+    @property
+    def best_cost(self) -> int:
+        return int(self._state.totals["best_cost"][0])
+
+    @property
+    def violated_count(self) -> int:
+        return int(self._state.totals["violated"].sum())
+
+    @property
+    def steps_without_gain(self) -> int:
+        return int(self._state.totals["step"][0] - self._state.totals["improved_at"][0])
+
+    def advance(self, steps: int, steps_left: float) -> Progress:
+        before = self.best_cost
+        random = fresh_state(self._rng)
+        _search(self._indexed, self._state, self._base, self._tuning, steps, random)
+        return Progress(steps, self._state.best.astype(bool) if self.best_cost < before else None)
+
+
+@inlined
+def _gain(state: _State, variable: Word) -> float:
+    gain = state.variables[variable]["gain"]
+    total: float = gain[HARD] + state.totals[0]["soft_confidence"] * gain[SOFT]
+    return total
+
+
+@inlined
+def _consider(state: _State, variable: Word) -> None:
+    if not state.variables[variable]["listed"] and _gain(state, variable) > 0:
+        state.variables[variable]["listed"] = 1
+        state.candidates[state.totals[0]["candidates"]] = variable
+        state.totals[0]["candidates"] += _ONE
+
+
+@inlined
+def _credit_clause(indexed: Indexed, state: _State, clause: Word, amount: float) -> None:
+    kind = state.clauses[clause]["kind"]
+    for entry in range(indexed.starts[clause], indexed.starts[clause + _ONE]):
+        variable = Word(indexed.codes[entry]) >> _ONE
+        state.variables[variable]["gain"][kind] += amount
+        if amount >= 0:
+            _consider(state, variable)
+
+
+@inlined
+def _mark_violated(indexed: Indexed, state: _State, clause: Word) -> None:
+    kind, totals = state.clauses[clause]["kind"], state.totals[0]
+    state.violated[kind, totals["violated"][kind]] = clause
+    state.place[clause] = totals["violated"][kind]
+    totals["violated"][kind] += _ONE
+    totals["cost"] += state.weights[clause]
+    _credit_clause(indexed, state, clause, state.clauses[clause]["confidence"])
+
+
+@inlined
+def _mark_satisfied(indexed: Indexed, state: _State, clause: Word) -> None:
+    kind, totals = state.clauses[clause]["kind"], state.totals[0]
+    totals["violated"][kind] -= _ONE
+    gap, last = state.place[clause], state.violated[kind, totals["violated"][kind]]
+    state.violated[kind, gap], state.place[last] = last, gap
+    totals["cost"] -= state.weights[clause]
+    _credit_clause(indexed, state, clause, -state.clauses[clause]["confidence"])
+
+
+@kernel
+def _count(indexed: Indexed, state: _State) -> None:
+    for clause in range(Word(len(state.clauses))):
+        record = state.clauses[clause]
+        for entry in range(indexed.starts[clause], indexed.starts[clause + _ONE]):
+            code = indexed.codes[entry]
+            if state.value[code >> 1] != code & 1:
+                record["true_count"] += 1
+                record["true_xor"] ^= code >> 1
+        if record["true_count"] == 0:
+            _mark_violated(indexed, state, Word(clause))
+        elif record["true_count"] == 1:
+            state.variables[record["true_xor"]]["gain"][record["kind"]] -= record["confidence"]
+
+
+@inlined
+def _flip(indexed: Indexed, state: _State, variable: Word) -> None:
+    own_gain = state.variables[variable]["gain"]
+    hard_gain, soft_gain = own_gain[HARD], own_gain[SOFT]
+    made_true = variable + variable + Word(state.value[variable])
+    state.value[variable] ^= 1
+    for entry in range(indexed.holder_starts[made_true], indexed.holder_starts[made_true + _ONE]):
+        clause = Word(indexed.holders[entry])
+        record = state.clauses[clause]
+        if record["true_count"] == 0:
+            _mark_satisfied(indexed, state, clause)
+        elif record["true_count"] == 1:
+            state.variables[record["true_xor"]]["gain"][record["kind"]] += record["confidence"]
+            _consider(state, Word(record["true_xor"]))
+        record["true_count"] += 1
+        record["true_xor"] ^= variable
+    made_false = made_true ^ _ONE
+    for entry in range(indexed.holder_starts[made_false], indexed.holder_starts[made_false + _ONE]):
+        clause = Word(indexed.holders[entry])
+        record = state.clauses[clause]
+        record["true_count"] -= 1
+        record["true_xor"] ^= variable
+        if record["true_count"] == 0:
+            _mark_violated(indexed, state, clause)
+        elif record["true_count"] == 1:
+            state.variables[record["true_xor"]]["gain"][record["kind"]] -= record["confidence"]
+    own_gain[HARD], own_gain[SOFT] = -hard_gain, -soft_gain
+    _consider(state, variable)
+    totals = state.totals[0]
+    totals["step"] += 1
+    state.variables[variable]["flipped_at"] = totals["step"]
+    if totals["unsaved"] < len(state.unsaved):
+        state.unsaved[totals["unsaved"]] = variable
+    totals["unsaved"] += _ONE
+
+
+@inlined
+def _save_best(state: _State) -> None:
+    """Replays the flips since the last save, so that a long descent is not quadratic."""
+    totals = state.totals[0]
+    if totals["unsaved"] <= len(state.unsaved):
+        for index in range(totals["unsaved"]):
+            state.best[state.unsaved[index]] ^= 1
+    else:
+        for variable in range(len(state.value)):
+            state.best[variable] = state.value[variable]
+    totals["unsaved"], totals["best_cost"], totals["improved_at"] = (
+        0,
+        totals["cost"],
+        totals["step"],
+    )
+
+
+@inlined
+def _beats(state: _State, variable: Word, gain: float, rival: Word, rival_gain: float) -> bool:
+    """Ties go to the variable that has rested longer."""
+    return gain > rival_gain or (
+        gain == rival_gain
+        and state.variables[variable]["flipped_at"] < state.variables[rival]["flipped_at"]
+    )
+
+
+@inlined
+def _best_candidate(state: _State, sample: int, random: Word) -> tuple[Word, float]:
+    """The best of `sample` gaining variables, and its gain: 0 if there is none."""
+    totals = state.totals[0]
+    best, best_gain, seen = Word(0), 0.0, Word(0)
+    while seen < min(Word(sample), totals["candidates"]):
+        index = seen
+        if totals["candidates"] > sample:
+            random = next_state(random)
+            index = seen + below(random, totals["candidates"] - seen)
+        variable = Word(state.candidates[index])
+        gain = _gain(state, variable)
+        if gain > 0:
+            state.candidates[index], state.candidates[seen] = state.candidates[seen], variable
+            seen += _ONE
+            if _beats(state, variable, gain, best, best_gain):
+                best, best_gain = variable, gain
+        else:
+            state.variables[variable]["listed"] = 0
+            totals["candidates"] -= _ONE
+            state.candidates[index] = state.candidates[totals["candidates"]]
+    return best, best_gain
+
+
+@inlined
+def _raise_confidence(indexed: Indexed, state: _State, base: Array, tuning: Tuning) -> None:
+    totals = state.totals[0]
+    kind = HARD if totals["violated"][HARD] else SOFT
+    is_no_better = totals["cost"] >= totals["best_cost"]
+    if (kind == SOFT or (tuning.is_impatient and is_no_better)) and len(base) == 0:
+        grown = (totals["soft_confidence"] + tuning.soft_step) * tuning.soft_growth
+        totals["soft_confidence"] = min(grown, 1e9)
+    for index in range(totals["violated"][kind]):
+        clause = Word(state.violated[kind, index])
+        record = state.clauses[clause]
+        before = record["confidence"]
+        if kind == HARD:
+            record["confidence"] += np.floor(_UNIT * tuning.hard_step)
+        elif len(base) and before < 64 * base[clause]:
+            # With no hard clauses to push against, the soft ones must push against each other.
+            record["confidence"] += base[clause]
+        _credit_clause(indexed, state, clause, np.float64(record["confidence"]) - before)
+
+
+@inlined
+def _focused_choice(indexed: Indexed, state: _State, noise: float, random: Word) -> Word:
+    totals = state.totals[0]
+    kind = HARD if totals["violated"][HARD] else SOFT
+    clause = Word(state.violated[kind, below(random, totals["violated"][kind])])
+    first, end = indexed.starts[clause], indexed.starts[clause + _ONE]
+    random = next_state(random)
+    if below(random, 1 << 20) < noise * (1 << 20):
+        return Word(indexed.codes[first + below(next_state(random), end - first)]) >> _ONE
+    best, best_gain = Word(0), -np.inf
+    for entry in range(first, end):
+        variable = Word(indexed.codes[entry]) >> _ONE
+        if _beats(state, variable, _gain(state, variable), best, best_gain):
+            best, best_gain = variable, _gain(state, variable)
+    return best
+
+
+@borrowing_kernel
+def _search(
+    indexed: Indexed, state: _State, base: Array, tuning: Tuning, steps: int, random: Word
+) -> None:
+    totals = state.totals[0]
+    for step in range(steps + 1):
+        if totals["violated"][HARD] == 0 and totals["cost"] < totals["best_cost"]:
+            _save_best(state)
+        if step == steps or totals["best_cost"] == 0:
+            return
+        random = next_state(random) ^ (random >> Word(29))
+        sample = 1 if random & _SLIP_MASK == 0 else tuning.sample
+        variable, gain = _best_candidate(state, sample, random)
+        if gain == 0:
+            _raise_confidence(indexed, state, base, tuning)
+            variable = _focused_choice(indexed, state, tuning.noise, random)
+        _flip(indexed, state, variable)

@@ -1,0 +1,1 @@
+"""The `gibbs` engine, and its twin for CUDA."""

@@ -1,0 +1,1 @@
+"""The four engines of the LBM paper."""

@@ -1,0 +1,1 @@
+"""Propagation, simplification and elimination."""

@@ -1,0 +1,92 @@
+"""The tidy clauses that engines search, and the way back to the full assignment."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lbmsolve.logic.clauses import Clauses
+from lbmsolve.logic.indexed import index_clauses
+from lbmsolve.preprocess.propagate import UNSET, propagate
+from lbmsolve.support.arrays import Array, Bools, starts_of
+from lbmsolve.support.compile import kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Simplified:
+    """In `clauses` every variable occurs, and every clause can fail and matters if it does.
+
+    No clause is empty, names a variable twice, or is a hard unit.
+    """
+
+    clauses: Clauses
+    kept: Array  # each remaining variable's index in the full assignment
+    forced: Bools  # the full assignment, with False for what is not forced
+    unavoidable_cost: int
+
+    def restore(self, values: Bools) -> Bools:
+        full = self.forced.copy()
+        full[self.kept] = values
+        return full
+
+
+def simplify(clauses: Clauses) -> Simplified | None:
+    """None if unit propagation refutes the hard clauses."""
+    if clauses.is_sparse:
+        compact, used = clauses.compacted()
+        if (inner := simplify(compact)) is None:
+            return None
+        forced = np.zeros(clauses.variable_count, bool)
+        forced[used] = inner.forced
+        return replace(inner, kept=used[inner.kept], forced=forced)
+    value = np.full(clauses.variable_count, UNSET, np.uint8)
+    clauses = _under(clauses, value)
+    if (clauses.hard & (clauses.lengths == 1)).any():
+        value = propagate(index_clauses(clauses), clauses.hard, np.zeros(0))
+        clauses = _under(clauses, value)
+    empty = clauses.lengths == 0
+    if clauses.hard[empty].any():
+        return None
+    remaining, kept = clauses.select(~empty).compacted()
+    return Simplified(remaining, kept, value == 1, int(clauses.weights[empty].sum()))
+
+
+def _under(clauses: Clauses, value: Array) -> Clauses:
+    """The clauses that can still cost something, without false or repeated literals."""
+    keep = clauses.hard | (clauses.weights > 0)
+    literals, lengths = np.empty_like(clauses.literals), np.empty(len(clauses), np.int32)
+    seen = np.zeros(len(value), np.int8)
+    total = _rewrite(clauses.literals, clauses.starts, value, seen, keep, literals, lengths)
+    if total == len(literals) and keep.all():
+        return clauses
+    rewritten = replace(clauses, literals=literals[:total], starts=starts_of(lengths))
+    return rewritten.select(keep)
+
+
+@kernel
+def _rewrite(
+    literals: Array,
+    starts: Array,
+    value: Array,
+    seen: Array,
+    keep: Bools,
+    new_literals: Array,
+    new_lengths: Array,
+) -> int:
+    total = 0
+    for clause in range(len(keep)):
+        first = total
+        for entry in range(starts[clause], starts[clause + 1]):
+            literal = literals[entry]
+            variable, sign = abs(literal) - 1, 2 * (literal > 0) - 1
+            if value[variable] == (literal > 0) or seen[variable] == -sign:
+                keep[clause] = False
+            elif value[variable] == UNSET and seen[variable] == 0:
+                seen[variable] = sign
+                new_literals[total] = literal
+                total += 1
+        for entry in range(first, total):
+            seen[abs(new_literals[entry]) - 1] = 0
+        if not keep[clause]:
+            total = first
+        new_lengths[clause] = total - first
+    return total

@@ -1,0 +1,204 @@
+"""Factors as trees of counting gates, and the kernel that samples them.
+
+These chains move on the user's own variables. The hidden layer and any helper variables are
+minimised out, so a flip costs only what it does to the formulas themselves.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lbmsolve.logic.expression import Expression, Gate, Kind
+from lbmsolve.logic.factors import Factor
+from lbmsolve.support.arrays import Array, starts_of
+from lbmsolve.support.compile import inlined, kernel
+from lbmsolve.support.random_bits import Word, next_state
+
+
+class Circuit(NamedTuple):
+    """A gate's state is a place in the tables: its first place plus its number of true operands."""
+
+    edge_starts: Array  # by variable
+    edge_gates: Array
+    edge_signs: Array
+    parents: Array  # -1 for a root
+    truth: Array
+    soft: Array
+    hard: Array  # how many operands are to change before a hard root holds
+    # Leads towards a soft root that is far from holding. It has no effect at full coldness.
+    slope: Array
+
+
+def build_circuit(
+    factors: Sequence[Factor], variables: Sequence[int], coldness: float
+) -> tuple[Circuit, Array]:
+    """The circuit, and its gates' states when every variable is false."""
+    column = {variable: place for place, variable in enumerate(variables)}
+    edges: list[tuple[int, int, int]] = []
+    parents: list[int] = []
+    states: list[int] = []
+    tables: list[Array] = []
+    places: dict[object, int] = {}
+    truth: list[float] = []
+
+    def add(operands: tuple[Expression, ...], kind: Gate | None, role: object, parent: int) -> int:
+        """Returns the gate's truth when every variable is false."""
+        key = kind and (kind.kind, kind.low, kind.high), len(operands), role
+        if key not in places:
+            places[key] = len(truth)
+            tables.append(_tables(kind, len(operands), role, coldness))
+            truth.extend(tables[-1][0])
+        gate = len(parents)
+        parents.append(parent)
+        states.append(places[key])
+        for operand in operands:
+            if isinstance(operand, Gate):
+                states[gate] += add(operand.operands, operand, (), gate)
+            else:
+                edges.append((column[abs(operand)], gate, 1 if operand > 0 else -1))
+                states[gate] += operand < 0
+        return int(truth[states[gate]])
+
+    for operands, costs, _ in factors:
+        root = operands[0] if len(operands) == 1 and isinstance(operands[0], Gate) else None
+        add(root.operands if root else operands, root, costs, -1)
+    by_variable = np.array(edges, np.int64).reshape(-1, 3)
+    by_variable = by_variable[np.argsort(by_variable[:, 0], kind="stable")]
+    rows = np.concatenate([np.zeros((4, 0)), *tables], axis=1)
+    circuit = Circuit(
+        starts_of(np.bincount(by_variable[:, 0], minlength=len(column))).astype(np.uint32),
+        by_variable[:, 1].astype(np.uint32),
+        by_variable[:, 2].astype(np.int8),
+        np.array(parents, np.int32),
+        rows[0].astype(np.int8),
+        *rows[1:],
+    )
+    return circuit, np.array(states, np.uint32)
+
+
+def _tables(gate: Gate | None, size: int, costs: object, coldness: float) -> Array:
+    """Rows truth, soft, hard and slope. `costs` is None for a hard root, () for an inner gate."""
+    counts = np.arange(size + 1)
+    holds = gate.holds_at(counts) if gate else counts == size
+    distance = (~holds).astype(float)
+    if gate and gate.kind in (Kind.AND, Kind.BETWEEN):
+        distance = np.maximum(gate.low - counts, counts - gate.high).clip(0).astype(float)
+    elif gate and gate.kind == Kind.OUTSIDE:
+        down = counts - gate.low + 1 if gate.low else np.inf
+        up = gate.high + 1 - counts if gate.high < size else np.inf
+        distance = np.where(holds, 0, np.minimum(down, up))
+    tables = np.zeros((4, size + 1))
+    tables[0] = holds
+    if costs is None:
+        tables[2] = distance
+    elif isinstance(costs, tuple) and costs:
+        above_least = np.array([(cost - min(costs)) * coldness for cost in costs])
+        tables[1] = above_least[holds.astype(int)] if gate else above_least
+        tables[3] = tables[1] * (distance - 1).clip(0) * (gate is not None)
+    return tables
+
+
+class Ladder(NamedTuple):
+    """Chains at rising levels of coldness, from 0 to 1, which swap levels (parallel tempering)."""
+
+    values: Array  # a row a chain
+    states: Array
+    levels: Array
+    chain_at: Array
+    refusals: Array  # by pair of neighbouring levels: the sum of the chances of refusing a swap
+    is_fresh: Array  # whether a chain has been at the hottest level since it was last at the top
+    tally: Array  # sweeps; those with a feasible top chain; fresh chains that reached the top
+
+
+@inlined
+def _flip(
+    circuit: Circuit, states: Array, variable: int, direction: int, energy: Array
+) -> tuple[float, float]:
+    """The change in `energy` and in the slope."""
+    rise = slope = 0.0
+    for edge in range(circuit.edge_starts[variable], circuit.edge_starts[variable + 1]):
+        gate, step = circuit.edge_gates[edge], circuit.edge_signs[edge] * direction
+        while step:
+            old = states[gate]
+            new = states[gate] = np.uint32(old + step)
+            if circuit.parents[gate] < 0:
+                rise += energy[new] - energy[old]
+                slope += circuit.slope[new] - circuit.slope[old]
+                break
+            gate, step = np.uint32(circuit.parents[gate]), circuit.truth[new] - circuit.truth[old]
+    return rise, slope
+
+
+@kernel
+def move_to(circuit: Circuit, values: Array, states: Array, wanted: Array) -> None:
+    for variable in range(len(values)):
+        if values[variable] != wanted[variable]:
+            values[variable] = wanted[variable]
+            _flip(circuit, states, variable, 2 * wanted[variable] - 1, circuit.soft)
+
+
+@inlined
+def _uniform(random: Word) -> float:
+    return float((random >> Word(11)) * 2.0**-53)
+
+
+@kernel
+def climb(
+    circuit: Circuit,
+    ladder: Ladder,
+    energy: Array,
+    sweeps: int,
+    every_level: bool,
+    worlds: Array,
+    costs: Array,
+    random: Word,
+) -> int:
+    """Sweep and swap. Writes out feasible worlds, at most one a level and sweep, and counts them.
+
+    Unless `every_level` is wanted they come from the top, which then gets half of the work.
+    """
+    values, states, levels, chain_at, refusals, is_fresh, tally = ladder
+    top, kept = len(levels) - 1, 0
+    totals = np.zeros((len(levels), 2))
+    for _ in range(sweeps):
+        for turn in range(top + 1 if every_level else 2 * top + 1):
+            rung = min(turn, top)
+            chain, level = chain_at[rung], levels[rung]
+            value, state = values[chain], states[chain]
+            for variable in range(len(value)):
+                direction = 1 - 2 * value[variable]
+                rise, slope = _flip(circuit, state, variable, direction, energy)
+                rise = level * (rise + (1 - level) * slope)
+                random = next_state(random)
+                if rise < 40 and (rise < -40 or _uniform(random) * (1 + np.exp(rise)) < 1):
+                    value[variable] += direction
+                else:
+                    _flip(circuit, state, variable, -direction, energy)
+            total = slope = broken = 0.0
+            for place in state:
+                total += energy[place]
+                slope += circuit.slope[place]
+                broken += circuit.hard[place]
+            totals[rung, 0], totals[rung, 1] = total, slope
+            if broken == 0 and (every_level or rung == top):
+                for variable in range(len(value)):
+                    worlds[kept, variable] = value[variable]
+                costs[kept] = total
+                kept += 1
+                if turn == top:
+                    tally[1] += 1
+                    tally[2] += is_fresh[chain]
+                    is_fresh[chain] = 0
+        is_fresh[chain_at[0]] = 1
+        for rung in range(top):
+            hot, cold = levels[rung], levels[rung + 1]
+            gain = (cold - hot) * (totals[rung + 1, 0] - totals[rung, 0])
+            gain += (cold * (1 - cold) - hot * (1 - hot)) * (totals[rung + 1, 1] - totals[rung, 1])
+            chance = np.exp(min(gain, 0.0))
+            refusals[rung] += 1 - chance
+            random = next_state(random)
+            if rung % 2 == tally[0] % 2 and _uniform(random) < chance:
+                chain_at[rung], chain_at[rung + 1] = chain_at[rung + 1], chain_at[rung]
+        tally[0] += 1
+    return kept

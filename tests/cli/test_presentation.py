@@ -1,0 +1,61 @@
+"""What a person sees: help, hints, the progress line and pictures."""
+
+import os
+import pty
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from lbmsolve import InputError, Result, Status, load_problem
+from lbmsolve.plots.history import plot_history
+from tests.command import LBMSOLVE, lbmsolve
+
+DATING = Path(__file__).parents[2] / "instances/dating.qbbn"
+
+
+@pytest.mark.parametrize("command", ["", "sat", "generate ksat"])
+def test_help_shows_no_python_types(command):
+    text = lbmsolve(*command.split(), "--help").stdout
+    assert "--help" in text
+    assert not re.findall(r"<(?:bool|int|float)", text)
+
+
+def test_a_mistyped_command_gets_a_suggestion():
+    done = lbmsolve("maxsatt")
+    assert (done.returncode, "'maxsat'" in done.stderr) == (2, True)
+
+
+def test_too_large_a_drawn_weight_is_refused():
+    assert lbmsolve("generate", "ksat", "--max-weight", 2**63).returncode == 2
+
+
+def test_rules_given_to_a_solver_name_their_command():
+    with pytest.raises(InputError, match="use query"):
+        load_problem(DATING)
+
+
+@pytest.mark.parametrize(("kind", "is_shown"), [("xterm", True), ("dumb", False)])
+def test_a_query_shows_progress_where_it_can_be_erased(kind, is_shown):
+    screen, terminal = pty.openpty()
+    words = [*LBMSOLVE, "query", DATING, "--method=sample", "--tolerance=1e-9", "--time-limit=1.5"]
+    subprocess.run(words, stdout=subprocess.PIPE, stderr=terminal, env=os.environ | {"TERM": kind})
+    os.write(terminal, b"end")
+    assert bool(re.search(rb"working|loading", os.read(screen, 4096))) == is_shown
+
+
+def words_in_plot(result, path):
+    plot_history(result, path)
+    return re.findall(r"<!-- (.*) -->", path.read_text())
+
+
+def test_counts_are_plotted_on_whole_ticks(tmp_path):
+    result = Result(Status.SATISFIABLE, 0, 9, "proven", near_misses=((7, 0),))
+    words = words_in_plot(result, tmp_path / "a.svg")
+    assert words[words.index("seconds of search") + 1 : words.index("violated clauses")] == ["0"]
+
+
+def test_a_run_without_an_assignment_gets_a_reason_and_no_axes(tmp_path):
+    words = words_in_plot(Result(Status.UNKNOWN, 0, 1, "interrupted"), tmp_path / "a.svg")
+    assert sorted(words) == ["No assignment was found: interrupted", "UNKNOWN"]
