@@ -10,10 +10,10 @@ import numpy as np
 from lbmsolve.batch.scheduler import Host
 from lbmsolve.batch.supervisor import Worker, WorkerError
 from lbmsolve.batch.worker import Link
-from lbmsolve.solve.board import Board, Finding
 from lbmsolve.solve.portfolio import Shares
 from lbmsolve.solve.run import Run
 from lbmsolve.solve.settings import Settings
+from lbmsolve.solve.shared_state import Incumbent, SharedState
 
 # The least time between reports with news, and between those without.
 _NEWS_SECONDS, _IDLE_SECONDS = 0.05, 1.0
@@ -75,25 +75,25 @@ def _search(share: Share, pickled_problem: bytes, started: float, link: Link) ->
 class _Reporter:
     def __init__(self, name: str, link: Link) -> None:
         self._link, self._sent = link, 0.0
-        self._reported: Finding | None = None
+        self._reported: Incumbent | None = None
         self.last = Report(name)
 
-    def search(self, run: Run, board: Board, plan: list[Shares]) -> str:
-        stopped = run.search_here(board, plan, self._watch)
+    def search(self, run: Run, shared: SharedState, plan: list[Shares]) -> str:
+        stopped = run.search_here(shared, plan, self._watch)
         self._reported = None  # The last report may overtake the others, so it stands alone.
-        self.last = self._report(board)
+        self.last = self._report(shared)
         return stopped
 
-    def _watch(self, board: Board) -> None:
-        bound = str(board.lower_bound)
-        has_news = board.best is not self._reported or bound != self.last.lower_bound
+    def _watch(self, shared: SharedState) -> None:
+        bound = str(shared.lower_bound)
+        has_news = shared.best is not self._reported or bound != self.last.lower_bound
         if time.monotonic() >= self._sent + (_NEWS_SECONDS if has_news else _IDLE_SECONDS):
-            self.last = self._report(board)
+            self.last = self._report(shared)
             self._link.report(self.last)
             self._sent = time.monotonic()
 
-    def _report(self, board: Board) -> Report:
-        finding, bits = board.refutation or board.best, None
+    def _report(self, shared: SharedState) -> Report:
+        finding, bits = shared.refutation or shared.best, None
         if finding and finding.values is not None and finding is not self._reported:
             self._reported, bits = finding, np.packbits(finding.values).tobytes()
         return Report(
@@ -102,6 +102,6 @@ class _Reporter:
             bits,
             str(finding.cost if finding else 0),
             finding is not None and finding.values is None,
-            str(board.lower_bound),
-            board.steps,
+            str(shared.lower_bound),
+            shared.steps,
         )

@@ -19,11 +19,11 @@ from lbmsolve.batch.scheduler import Cluster, LostTaskError, Scheduler
 from lbmsolve.batch.share import Report, Share, search_share
 from lbmsolve.formats.sources import Source
 from lbmsolve.solve.api import COMMANDS, run_command
-from lbmsolve.solve.board import Board
 from lbmsolve.solve.portfolio import PROVER, Shares
 from lbmsolve.solve.result import Result
 from lbmsolve.solve.run import Run
 from lbmsolve.solve.settings import Settings
+from lbmsolve.solve.shared_state import SharedState
 from lbmsolve.support.errors import LbmError, UsageError
 
 # Workers end this much before we do, so that their last and best reports arrive in time.
@@ -49,8 +49,8 @@ def solve_on_cluster(
         raise UsageError("a proof cannot be written from a cluster")
     with closing(Cluster(scheduler)) as cluster:
 
-        def search(run: Run, board: Board, plan: list[Shares]) -> str:
-            return _Spread(cluster, run, board).search(plan)
+        def search(run: Run, shared: SharedState, plan: list[Shares]) -> str:
+            return _Spread(cluster, run, shared).search(plan)
 
         return run_command(command, source, settings, search)
 
@@ -63,21 +63,21 @@ class _Search(NamedTuple):
 
 
 class _Spread:
-    def __init__(self, cluster: Cluster, run: Run, board: Board) -> None:
-        self._cluster, self._run, self._board = cluster, run, board
-        self._claims, self._problem = Claims(board), None
+    def __init__(self, cluster: Cluster, run: Run, shared: SharedState) -> None:
+        self._cluster, self._run, self._shared = cluster, run, shared
+        self._claims, self._problem = Claims(shared), None
         self._searches: dict[_Place, _Search] = {}
         self._ended: set[str] = set()
         # A report, or the search whose task is over.
         self._inbox: queue.Queue[Report | _Search] = queue.Queue()
 
     def search(self, plan: list[Shares]) -> str:
-        run, board, asked = self._run, self._board, self._run.settings.engine
+        run, shared, asked = self._run, self._shared, self._run.settings.engine
         alone = [name for name in plan[0] if name != PROVER]
         engines = list(dict.fromkeys([asked, *["rbm"] * (asked == "auto"), *alone]))
         complain_at = time.monotonic() + _QUIET_SECONDS
         try:
-            while not (board.is_settled or run.cut_short() or self._all_ended()):
+            while not (shared.is_settled or run.cut_short() or self._all_ended()):
                 if (threads := self._cluster.threads()) is not None:
                     self._staff(threads, engines)
                     if not threads and time.monotonic() > complain_at:
@@ -85,7 +85,7 @@ class _Spread:
                         self._note("the scheduler has no workers; waiting")
                 self._listen()
         except LbmError as error:
-            if board.best is None:
+            if shared.best is None:
                 raise
             self._note(str(error))
             return "the cluster failed"
@@ -99,8 +99,8 @@ class _Spread:
             silence = self._cluster.unreachable("no answer within the time limit")
             # A short limit may pass before even a sound scheduler answers.
             if run.optimising and time.monotonic() < complain_at:
-                board.guess(run.settings.seed)
-            if board.best is None:
+                shared.guess(run.settings.seed)
+            if shared.best is None:
                 raise silence
             self._note(str(silence))
         if not (self._searches or self._ended):
@@ -108,7 +108,7 @@ class _Spread:
         return run.cut_short() or self._claims.stopped
 
     def _note(self, text: str) -> None:
-        self._board.events.put(text)
+        self._shared.events.put(text)
 
     def _all_ended(self) -> bool:
         names = {search.name for search in self._searches.values()}
@@ -118,7 +118,7 @@ class _Spread:
         """Give a search to each thread that has none, as workers come and go."""
         if self._problem is None:
             self._cluster.listen(lambda message: self._inbox.put(Report(*message)))
-            pickled = pickle.dumps(self._board.task.problem, pickle.HIGHEST_PROTOCOL)
+            pickled = pickle.dumps(self._shared.task.problem, pickle.HIGHEST_PROTOCOL)
             self._problem = self._cluster.submit(partial(bytes, pickled))
         searches = self._searches
         for place in [place for place in searches if place[0] not in threads]:
@@ -141,7 +141,7 @@ class _Spread:
         search.future.release()
 
     def _start(self, place: _Place, number: int, engine: str) -> None:
-        settings, task = self._run.settings, self._board.task
+        settings, task = self._run.settings, self._shared.task
         left = self._run.deadline - time.monotonic()
         lead = _LEAD + _LEAD_A_LITERAL * len(task.clauses.literals)
         keywords = {
@@ -160,9 +160,9 @@ class _Spread:
 
     def _listen(self) -> None:
         self._claims.take(self._reports())
-        self._run.hear_news(self._board)
+        self._run.hear_news(self._shared)
         phase = f"searching on {len(self._searches)} threads" if self._searches else "connecting"
-        self._run.show_progress(self._board, phase, self._claims.bound)
+        self._run.show_progress(self._shared, phase, self._claims.bound)
 
     def _reports(self) -> Iterator[Report]:
         messages: list[Report | _Search] = []

@@ -64,7 +64,8 @@ def learn(
         bool, typer.Option("--keep-case", help="Never match categories across letter case.")
     ] = False,
     rules_from_rows: Annotated[
-        float, _text("SHARE", "Turn this share of the training rows into rules, as the paper does.")
+        float,
+        _text("SHARE", "Runner this share of the training rows into rules, as the paper does."),
     ] = 0.0,
     hidden: Annotated[int | None, _text("N", "Free hidden units. Default: 32 to 128.")] = None,
     epochs: Annotated[int | None, _text("N", "Passes over the rows. Default: by size.")] = None,

@@ -159,8 +159,8 @@ class Diagram:
                     rank = rank // self.nodes[child].ties
         return worlds
 
-    def marginals(self, coldness: float) -> Array:
-        """Each variable's probability, where P ∝ exp(-coldness · cost)."""
+    def marginals(self, inverse_temperature: float) -> Array:
+        """Each variable's probability, where P ∝ exp(-β · cost)."""
         # Logarithms are taken beside each node's least cost, so that large costs cancel exactly.
         log_sums: list[float] = []
         shares: list[list[float]] = []
@@ -168,7 +168,7 @@ class Diagram:
             logs = [
                 len(branch.free) * math.log(2)
                 + sum(log_sums[child] for child in branch.children)
-                - coldness * (branch.least - node.least)
+                - inverse_temperature * (branch.least - node.least)
                 for branch in node.branches
             ]
             log_sums.append(float(np.logaddexp.reduce(logs)))

@@ -27,7 +27,7 @@ class Posterior(NamedTuple):
 
 class _Block(NamedTuple):
     least: int
-    weight: float  # the sum of exp(-coldness · (cost - least))
+    weight: float  # the sum of exp(-inverse_temperature · (cost - least))
     marginals: Array
     best: list[int]
     best_count: int
@@ -40,9 +40,12 @@ def seconds_needed(factors: Sequence[Factor]) -> float:
 
 
 def exhaust(
-    factors: Sequence[Factor], coldness: float, most_best: int, checkpoint: Callable[[], None]
+    factors: Sequence[Factor],
+    inverse_temperature: float,
+    most_best: int,
+    checkpoint: Callable[[], None],
 ) -> Posterior | None:
-    """P ∝ exp(-coldness · cost) over the worlds that satisfy the hard factors; None if none do."""
+    """P ∝ exp(-β · cost) over the worlds that satisfy the hard factors; None if none do."""
     variables = sorted(scope_of(factors))
     tables = _Tables(factors, variables)
     low_bits = min(len(variables), _BLOCK_BITS)
@@ -51,12 +54,12 @@ def exhaust(
         checkpoint()
         layers = tables.block(first)
         if not layers[0].all():
-            blocks.append(_summarise(layers, first, len(variables), coldness, most_best))
+            blocks.append(_summarise(layers, first, len(variables), inverse_temperature, most_best))
     if not blocks:
         return None
     least = min(block.least for block in blocks)
     weights = np.array(
-        [block.weight * np.exp(coldness * (least - block.least)) for block in blocks]
+        [block.weight * np.exp(inverse_temperature * (least - block.least)) for block in blocks]
     )
     marginals = (weights[:, None] * [block.marginals for block in blocks]).sum(0) / weights.sum()
     winners = [block for block in blocks if block.least == least]
@@ -135,7 +138,9 @@ def _truth_of_corners(variables: list[int]) -> dict[int, Bools]:
     return truth | {-variable: ~column for variable, column in truth.items()}
 
 
-def _summarise(layers: Array, first: int, count: int, coldness: float, most_best: int) -> _Block:
+def _summarise(
+    layers: Array, first: int, count: int, inverse_temperature: float, most_best: int
+) -> _Block:
     allowed, limbs = layers[0] == 0, layers[1:]
     lowest = int(allowed.argmax())
     while True:
@@ -148,7 +153,7 @@ def _summarise(layers: Array, first: int, count: int, coldness: float, most_best
             break
         lowest = int(excess.argmin())
     least = sum(int(limb) << _LIMB_BITS * place for place, limb in enumerate(limbs[::-1, lowest]))
-    weights = np.exp(-coldness * excess)
+    weights = np.exp(-inverse_temperature * excess)
     marginals = _bits(np.array([first]), count)[0].astype(float)
     for bit in reversed(range(len(allowed).bit_length() - 1)):
         false, true = weights.reshape(2, -1)

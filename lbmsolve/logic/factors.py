@@ -72,25 +72,25 @@ class Conditioned(NamedTuple):
         return values
 
 
-def holders_of(factors: Sequence[Factor]) -> defaultdict[int, list[int]]:
-    holders: defaultdict[int, list[int]] = defaultdict(list)
+def occurrence_lists(factors: Sequence[Factor]) -> defaultdict[int, list[int]]:
+    occurrences: defaultdict[int, list[int]] = defaultdict(list)
     for index, (_, _, scope) in enumerate(factors):
         for variable in scope:
-            holders[variable].append(index)
-    return holders
+            occurrences[variable].append(index)
+    return occurrences
 
 
 def condition(factors: Sequence[Factor], literals: Iterable[int]) -> Conditioned | None:
     """None if propagation proves that the hard factors cannot hold with these literals."""
     known, rest = set(literals), list(factors)
-    holders = holders_of(rest)
+    occurrences = occurrence_lists(rest)
     pending = {index for index, each in enumerate(rest) if _may_settle(each)}
     fresh = set(known)
     waiting: set[int] = set()
     while fresh or pending or waiting:
         if any(-literal in known for literal in fresh):
             return None
-        pending.update(index for literal in fresh for index in holders[abs(literal)])
+        pending.update(index for literal in fresh for index in occurrences[abs(literal)])
         wide = {index for index in pending if len(rest[index].scope) > _NARROW}
         waiting |= wide
         pending -= wide
@@ -110,7 +110,7 @@ def condition(factors: Sequence[Factor], literals: Iterable[int]) -> Conditioned
                 rest[index] = gates[0] if gates else _SETTLED
                 for gate in gates[1:]:
                     for variable in gate.scope:
-                        holders[variable].append(len(rest))
+                        occurrences[variable].append(len(rest))
                     rest.append(gate)
         known |= fresh
         pending = set()
@@ -144,10 +144,10 @@ def components(factors: Sequence[Factor]) -> list[tuple[Factor, ...]]:
             index = leader[index]
         return index
 
-    first_holder: dict[int, int] = {}
+    first_occurrence: dict[int, int] = {}
     for index, (_, _, scope) in enumerate(factors):
         for variable in scope:
-            leader[find(first_holder.setdefault(variable, index))] = index
+            leader[find(first_occurrence.setdefault(variable, index))] = index
     members: dict[int, list[Factor]] = {}
     for index, each in enumerate(factors):
         members.setdefault(find(index), []).append(each)
@@ -162,15 +162,15 @@ def independent_flips(
     factors: Sequence[Factor], model: set[int], variables: Iterable[int]
 ) -> Iterator[int]:
     """Variables that share no hard factor and can each be flipped: n of them make 2^n models."""
-    holders, taken = holders_of(factors), set[int]()
+    occurrences, taken = occurrence_lists(factors), set[int]()
     for variable in variables:
-        if taken.isdisjoint(holders[variable]):
-            touched = [factors[index] for index in holders[variable]]
+        if taken.isdisjoint(occurrences[variable]):
+            touched = [factors[index] for index in occurrences[variable]]
             kept = {x if x in model else -x for x in scope_of(touched)}
             flipped = kept ^ {variable, -variable}
             if all(assuming(each.operands[0], flipped) == TRUE for each in touched):
                 yield variable
-            taken.update(holders[variable])
+            taken.update(occurrences[variable])
 
 
 def soft_costs(factors: Iterable[Factor], variables: Sequence[int], worlds: Bools) -> Array:

@@ -26,7 +26,7 @@ class Reduced:
         return self.before.restore(restored)
 
 
-Smaller = Simplified | Reduced
+Reduction = Simplified | Reduced
 
 
 def reduce(before: Simplified, is_wanted: Callable[[], bool] = lambda: True) -> Reduced | None:

@@ -28,7 +28,7 @@ class Estimate(NamedTuple):
 
 def estimate(
     factors: Sequence[Factor],
-    coldness: float,
+    inverse_temperature: float,
     start: Bools | None,
     seed: int,
     clock: Clock,
@@ -38,7 +38,7 @@ def estimate(
     with LOADING:
         from lbmsolve.reasoning.tempering import Tempering
 
-    chains = Tempering(factors, coldness, np.random.default_rng(seed))
+    chains = Tempering(factors, inverse_temperature, np.random.default_rng(seed))
     if start is not None:
         chains.seed(start)
     lowest: dict[bytes, float] = {}

@@ -126,7 +126,7 @@ class _Reasoner:
         else:
             self._refuse_helpers(machine)
             soft, unit = softened.free_energy_factors(machine), softened.UNIT
-        self._coldness = unit / temperature
+        self._inverse_temperature = unit / temperature
         conditioned = condition(hard_factors(groups) + soft, self._given)
         if conditioned is None:
             raise self._impossible()
@@ -158,7 +158,12 @@ class _Reasoner:
             if is_few and seconds_needed(component) < self._clock.seconds_left / 2:
                 self._methods["enumeration"] = None
                 self._add(
-                    exhaust(component, self._coldness, self._most_best, self._clock.checkpoint)
+                    exhaust(
+                        component,
+                        self._inverse_temperature,
+                        self._most_best,
+                        self._clock.checkpoint,
+                    )
                 )
             else:
                 large.append(component)
@@ -183,7 +188,7 @@ class _Reasoner:
                 raise self._impossible()
             self._methods[DIAGRAM] = None
             best = diagram.best_worlds(range(min(diagram.best_count, self._most_best)))
-            marginals = diagram.marginals(self._coldness)
+            marginals = diagram.marginals(self._inverse_temperature)
             self._add(Posterior(diagram.variables, marginals, best, diagram.best_count))
         return diagram.is_built
 
@@ -203,7 +208,7 @@ class _Reasoner:
         columns = np.array(sorted(scope_of(factors))) - 1
         start = None if found.values is None else found.values[columns]
         seconds = self._seconds(0.35 if settings.time_limit is None else 0.9)
-        sampled = estimate(factors, self._coldness, start, settings.seed, clock, seconds)
+        sampled = estimate(factors, self._inverse_temperature, start, settings.seed, clock, seconds)
         if sampled is None:
             clock.checkpoint()
             fault = "no assignment that satisfies the hard formulas was sampled in time"

@@ -1,4 +1,4 @@
-"""Sampling worlds with P ∝ exp(-coldness · cost), among those that satisfy the hard factors.
+"""Sampling worlds with P ∝ exp(-β · cost), among those that satisfy the hard factors.
 
 Chains may break a hard factor at a price, and only their feasible states are kept. The levels
 tune themselves in rounds of doubling length (Syed, Bouchard-Côté, Deligiannidis and Doucet, 2022).
@@ -18,9 +18,11 @@ _FIRST_PRICE = 4.0
 
 
 class Tempering:
-    def __init__(self, factors: Sequence[Factor], coldness: float, rng: np.random.Generator):
+    def __init__(
+        self, factors: Sequence[Factor], inverse_temperature: float, rng: np.random.Generator
+    ):
         self.variables = sorted(scope_of(factors))
-        self._circuit, states = build_circuit(factors, self.variables, coldness)
+        self._circuit, states = build_circuit(factors, self.variables, inverse_temperature)
         self._rng = rng
         edges = len(self._circuit.edge_gates) + 1
         rungs = int(np.clip(6 + np.sqrt(len(self.variables)), 8, 24)) if edges < 20_000 else 4

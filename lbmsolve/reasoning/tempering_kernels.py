@@ -26,12 +26,12 @@ class Circuit(NamedTuple):
     truth: Array
     soft: Array
     hard: Array  # how many operands are to change before a hard root holds
-    # Leads towards a soft root that is far from holding. It has no effect at full coldness.
+    # Leads towards a soft root that is far from holding. It has no effect at full β.
     slope: Array
 
 
 def build_circuit(
-    factors: Sequence[Factor], variables: Sequence[int], coldness: float
+    factors: Sequence[Factor], variables: Sequence[int], inverse_temperature: float
 ) -> tuple[Circuit, Array]:
     """The circuit, and its gates' states when every variable is false."""
     column = {variable: place for place, variable in enumerate(variables)}
@@ -47,7 +47,7 @@ def build_circuit(
         key = kind and (kind.kind, kind.low, kind.high), len(operands), role
         if key not in places:
             places[key] = len(truth)
-            tables.append(_tables(kind, len(operands), role, coldness))
+            tables.append(_tables(kind, len(operands), role, inverse_temperature))
             truth.extend(tables[-1][0])
         gate = len(parents)
         parents.append(parent)
@@ -77,7 +77,7 @@ def build_circuit(
     return circuit, np.array(states, np.uint32)
 
 
-def _tables(gate: Gate | None, size: int, costs: object, coldness: float) -> Array:
+def _tables(gate: Gate | None, size: int, costs: object, inverse_temperature: float) -> Array:
     """Rows truth, soft, hard and slope. `costs` is None for a hard root, () for an inner gate."""
     counts = np.arange(size + 1)
     holds = gate.holds_at(counts) if gate else counts == size
@@ -93,14 +93,14 @@ def _tables(gate: Gate | None, size: int, costs: object, coldness: float) -> Arr
     if costs is None:
         tables[2] = distance
     elif isinstance(costs, tuple) and costs:
-        above_least = np.array([(cost - min(costs)) * coldness for cost in costs])
+        above_least = np.array([(cost - min(costs)) * inverse_temperature for cost in costs])
         tables[1] = above_least[holds.astype(int)] if gate else above_least
         tables[3] = tables[1] * (distance - 1).clip(0) * (gate is not None)
     return tables
 
 
 class Ladder(NamedTuple):
-    """Chains at rising levels of coldness, from 0 to 1, which swap levels (parallel tempering)."""
+    """Chains at rising levels of β, from 0 to 1, which swap levels (parallel tempering)."""
 
     values: Array  # a row a chain
     states: Array

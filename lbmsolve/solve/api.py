@@ -10,12 +10,12 @@ from lbmsolve.formats.sources import Source, source_name
 from lbmsolve.logic.given import Given
 from lbmsolve.logic.graph import Graph
 from lbmsolve.logic.problem import Problem
-from lbmsolve.solve.board import Board
 from lbmsolve.solve.portfolio import Shares
 from lbmsolve.solve.proof import require_room_for_clauses
 from lbmsolve.solve.result import Result
 from lbmsolve.solve.run import Run, Search
 from lbmsolve.solve.settings import DEFAULT_SECONDS, Settings
+from lbmsolve.solve.shared_state import SharedState
 from lbmsolve.support.errors import InputError, UsageError
 from lbmsolve.support.files import check_outputs
 
@@ -57,9 +57,9 @@ def sat(source: Source, settings: Settings) -> Result:
         return run_command("sat", source, settings)
     check_outputs([source], [proof := settings.proof])
 
-    def search(run: Run, board: Board, plan: list[Shares]) -> str:
-        require_room_for_clauses(proof, board.task)
-        return run.search_here(board, plan)
+    def search(run: Run, shared: SharedState, plan: list[Shares]) -> str:
+        require_room_for_clauses(proof, shared.task)
+        return run.search_here(shared, plan)
 
     return run_command("sat", source, settings, search)
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from lbmsolve.logic.clauses import Clauses
-from lbmsolve.solve.board import Board
-from lbmsolve.solve.outlook import Outlook
+from lbmsolve.solve.forecast import ProofForecast
+from lbmsolve.solve.shared_state import SharedState
 from lbmsolve.support.arrays import Array
 
 PROVER = "prover"
@@ -39,32 +39,34 @@ def plan_cores(clauses: Clauses, engine: str, cores: int) -> list[Shares]:
     return plan
 
 
-def prover_share_now(planned: float, board: Board, outlook: Outlook) -> float:
+def prover_share_now(planned: float, shared: SharedState, forecast: ProofForecast) -> float:
     """More than was planned, when only a proof can end the run or one looks near."""
-    best, clauses, seconds = board.best, board.task.clauses, board.search_seconds()
+    best, clauses, seconds = shared.best, shared.task.clauses, shared.search_seconds()
     if not clauses.soft_total:
         if planned >= 0.5:  # Where a prover can win, local search wins early or not at all.
             return 1 - (1 - planned) * max(0.3, 1 / (1 + seconds / 3))
-        return 0.5 if board.deadline == np.inf and seconds > 300 else planned
+        return 0.5 if shared.deadline == np.inf and seconds > 300 else planned
     if best is None:
         return planned
-    if board.deadline == np.inf:
+    if shared.deadline == np.inf:
         stalled = seconds > 1 + 5 * best.seconds
         return max(planned, 0.9 if stalled else 0.5)
     if planned < _PARTIAL:
-        is_near = (best.cost - board.lower_bound) * len(clauses) <= _NEAR * clauses.soft_total
+        is_near = (best.cost - shared.lower_bound) * len(clauses) <= _NEAR * clauses.soft_total
         return 0.5 if is_near else planned
     # The longer the cost has stood, the more a likely proof is worth.
     idle = 1 - best.seconds / max(seconds, best.seconds, 1e-9)
-    return min(0.9, planned * (0.15 + outlook.hope(best.cost) * (0.25 + 1.5 * idle)))
+    return min(0.9, planned * (0.15 + forecast.chance(best.cost) * (0.25 + 1.5 * idle)))
 
 
-def engine_share_now(name: str, planned: float, gains: Iterable[float], board: Board) -> float:
+def engine_share_now(
+    name: str, planned: float, gains: Iterable[float], shared: SharedState
+) -> float:
     """More than was planned for an engine that has lately improved the best assignment."""
-    if board.best is None:
+    if shared.best is None:
         # Flips find a first assignment sooner, or else the prover does.
         return planned / 4 if name == "repair" else planned
-    latest = max(board.best.seconds, board.search_seconds() / 2)
+    latest = max(shared.best.seconds, shared.search_seconds() / 2)
     return planned + 0.6 * sum(min(1.0, seconds / (latest or 1)) ** 3 for seconds in gains)
 
 
@@ -80,9 +82,9 @@ def linear_delay(clauses: Clauses) -> float:
     return 0.5 + 6e-6 * len(clauses.literals)
 
 
-def linear_share_now(spent_in_vain: float, board: Board) -> float:
+def linear_share_now(spent_in_vain: float, shared: SharedState) -> float:
     """Over half at first. It fades without gains, and later if nobody has an assignment."""
-    patience = (0.5 if board.best else 4) + 0.1 * board.search_seconds()
+    patience = (0.5 if shared.best else 4) + 0.1 * shared.search_seconds()
     return 0.6 / (1 + (spent_in_vain / patience) ** 3)
 
 

@@ -8,7 +8,7 @@ from lbmsolve.formats.dimacs_writer import write_dimacs
 from lbmsolve.formats.drat import drat_lines
 from lbmsolve.provers.messages import Failed, Message, ProofSteps, Refuted
 from lbmsolve.provers.process import ProverProcess
-from lbmsolve.solve.board import Board
+from lbmsolve.solve.shared_state import SharedState
 from lbmsolve.solve.task import Task
 from lbmsolve.support.errors import LbmError, UsageError
 from lbmsolve.support.files import FilePath, atomic_write, compressed_write, require_writable
@@ -39,34 +39,34 @@ def require_room_for_clauses(proof: FilePath, task: Task) -> None:
 
 
 def save_proof(
-    path: FilePath, first: ProofSteps, process: ProverProcess, board: Board
+    path: FilePath, first: ProofSteps, process: ProverProcess, shared: SharedState
 ) -> Refuted | None:
     """Returns the refutation once all of its proof is saved, or None if the run ends first."""
     message: Message | None = first
     try:
         with compressed_write(path) as stream:
             while not isinstance(message, Refuted):
-                if board.closing.is_set():
+                if shared.closing.is_set():
                     raise _RunEndedError
                 if isinstance(message, Failed):
                     raise LbmError(f"{path}: no proof was written: {message.reason}")
                 if isinstance(message, ProofSteps) and len(message.literals):
                     stream.write(drat_lines(*message))
                 message = process.receive(0.02)
-            _save_clauses(path, board)  # First, as the proof is of no use without them.
+            _save_clauses(path, shared)  # First, as the proof is of no use without them.
     except _RunEndedError:
         return None
     return message
 
 
-def _save_clauses(proof: FilePath, board: Board) -> None:
+def _save_clauses(proof: FilePath, shared: SharedState) -> None:
     beside = _clauses_path(proof)
-    if board.task.has_own_clauses:
+    if shared.task.has_own_clauses:
         if beside.exists():
-            board.events.put(f"the proof refutes the input itself; {beside} is not from this run")
+            shared.events.put(f"the proof refutes the input itself; {beside} is not from this run")
         return
-    require_room_for_clauses(proof, board.task)  # A file may have appeared during the search.
+    require_room_for_clauses(proof, shared.task)  # A file may have appeared during the search.
     if not beside.exists():
         with atomic_write(beside) as stream:
-            write_dimacs(stream, board.task.clauses)
-    board.events.put(f"the proof refutes the clauses in {beside}")
+            write_dimacs(stream, shared.task.clauses)
+    shared.events.put(f"the proof refutes the clauses in {beside}")

@@ -19,17 +19,17 @@ from lbmsolve.logic.clauses import Clauses
 from lbmsolve.logic.given import resolve_literals
 from lbmsolve.logic.problem import Problem
 from lbmsolve.logic.weights import Cost
-from lbmsolve.solve.board import Board, Event, Finding
 from lbmsolve.solve.devices import plan_for_device, require_device
+from lbmsolve.solve.engine_factory import EngineFactory
 from lbmsolve.solve.portfolio import Shares, plan_cores
 from lbmsolve.solve.proving import running_linear, running_provers
 from lbmsolve.solve.result import Result, Snapshot, Status
+from lbmsolve.solve.runners import Runner
 from lbmsolve.solve.settings import Settings
+from lbmsolve.solve.shared_state import Event, Incumbent, SharedState
 from lbmsolve.solve.task import Task
-from lbmsolve.solve.tracing import TracingWorkshop, new_lows
-from lbmsolve.solve.turns import Turn
+from lbmsolve.solve.tracing import TracingEngineFactory, new_lows
 from lbmsolve.solve.workers import Workers
-from lbmsolve.solve.workshop import Workshop
 from lbmsolve.support.loading import LOADING
 
 _POLL = 0.02
@@ -43,8 +43,8 @@ class _AbandonedError(Exception):
     """Ends the reading of a file that nobody waits for any more."""
 
 
-# Fills the board by the plan until the run is cut short, freezes it, and says why it stopped.
-Search = Callable[["Run", Board, list[Shares]], str]
+# Searches by the plan until the run is cut short, freezes the state, and says why it stopped.
+Search = Callable[["Run", SharedState, list[Shares]], str]
 
 
 class Run:
@@ -65,17 +65,17 @@ class Run:
         self, source: Source, interpret: Callable[[Problem], Problem], search: Search | None = None
     ) -> Result:
         if prepared := self._read(source, interpret):
-            board, plan = prepared
-            stopped = self.cut_short() or (search or Run.search_here)(self, board, plan)
+            shared, plan = prepared
+            stopped = self.cut_short() or (search or Run.search_here)(self, shared, plan)
         elif task := self._unencoded:
-            board = Board(task, self._target(task.problem), self.deadline)
+            shared = SharedState(task, self._target(task.problem), self.deadline)
             stopped = str(self.cut_short())
         else:
             return self._result(Status.UNKNOWN, f"{self.cut_short()} while reading")
         if self.optimising:
-            board.guess(self.settings.seed)
-        self.hear_news(board)
-        return self._answer(board, stopped)
+            shared.guess(self.settings.seed)
+        self.hear_news(shared)
+        return self._answer(shared, stopped)
 
     def cut_short(self) -> str | None:
         if self.settings.stop.is_set():
@@ -87,9 +87,9 @@ class Run:
 
     def _read(
         self, source: Source, interpret: Callable[[Problem], Problem]
-    ) -> tuple[Board, list[Shares]] | None:
+    ) -> tuple[SharedState, list[Shares]] | None:
         settings, abandoned = self.settings, threading.Event()
-        outcome: list[tuple[Board, list[Shares]] | BaseException] = []
+        outcome: list[tuple[SharedState, list[Shares]] | BaseException] = []
 
         def checkpoint() -> None:
             if abandoned.is_set():
@@ -111,9 +111,9 @@ class Run:
                 assumed = resolve_literals(problem, settings.assume)
                 self._unencoded = Task(problem, np.array(assumed, np.int32), Clauses.from_lists([]))
                 task = Task.of(problem, assumed)
-                board = Board(task, self._target(task.problem), self.deadline)
+                shared = SharedState(task, self._target(task.problem), self.deadline)
                 plan = plan_cores(task.clauses, settings.engine, settings.cores)
-                outcome.append((board, plan_for_device(plan, settings)))
+                outcome.append((shared, plan_for_device(plan, settings)))
             except BaseException as error:
                 outcome.append(error)
 
@@ -147,81 +147,84 @@ class Run:
         return problem.units_at_most(Decimal(str(self.settings.target)))
 
     def search_here(
-        self, board: Board, plan: list[Shares], watch: Callable[[Board], None] = lambda _: None
+        self,
+        shared: SharedState,
+        plan: list[Shares],
+        watch: Callable[[SharedState], None] = lambda _: None,
     ) -> str:
         """The usual `Search`, on this machine's cores. It calls `watch` many times a second."""
         settings = self.settings
-        workshop = self._workshop(board)
+        factory = self._factory(shared)
         with (
-            running_provers(board, workshop, plan, settings.proof) as provers,
-            running_linear(board, plan) as linear,
+            running_provers(shared, factory, plan, settings.proof) as provers,
+            running_linear(shared, plan) as linear,
         ):
-            provers[:1] = [self._assisted(first, board) for first in provers[:1]]
-            workers = Workers(board, workshop, provers, linear)
+            provers[:1] = [self._assisted(first, shared) for first in provers[:1]]
+            workers = Workers(shared, factory, provers, linear)
             try:
                 workers.start(plan, settings.steps)
-                while not (board.closing.is_set() or self.cut_short()) and workers.busy:
-                    self._listen(board)
-                    watch(board)
+                while not (shared.closing.is_set() or self.cut_short()) and workers.busy:
+                    self._listen(shared)
+                    watch(shared)
                 stopped = self.cut_short() or ("steps used up" if settings.steps else "gave up")
             finally:
                 workers.dismiss()
-            if not board.is_settled:
+            if not shared.is_settled:
                 end = time.monotonic() + _GRACE
                 workers.join(lambda: 0 if LOADING.running else end - time.monotonic())
-            board.freeze()
+            shared.freeze()
         return stopped
 
-    def _workshop(self, board: Board) -> Workshop:
+    def _factory(self, shared: SharedState) -> EngineFactory:
         settings, may_refute = self.settings, self.settings.proof is None
         if self.optimising or not settings.trace:
-            return Workshop(board, settings.seed, may_refute)
-        workshop = TracingWorkshop(board, settings.seed, may_refute)
-        workshop.near_misses = self._near_misses
-        return workshop
+            return EngineFactory(shared, settings.seed, may_refute)
+        factory = TracingEngineFactory(shared, settings.seed, may_refute)
+        factory.near_misses = self._near_misses
+        return factory
 
-    def _assisted(self, prover: Turn, board: Board) -> Turn:
-        problem, clauses = board.task.problem, board.task.clauses
+    def _assisted(self, prover: Runner, shared: SharedState) -> Runner:
+        problem, clauses = shared.task.problem, shared.task.clauses
         has_helpers = problem.names is not None and clauses.variable_count > len(problem.names)
         if not has_helpers or self.settings.proof is not None:
             return prover
-        from lbmsolve.solve.diagram_turn import ProverAndDiagram
+        from lbmsolve.solve.diagram_runner import ProverAndDiagram
 
-        return ProverAndDiagram(prover, board)
+        return ProverAndDiagram(prover, shared)
 
-    def _listen(self, board: Board) -> None:
+    def _listen(self, shared: SharedState) -> None:
         with suppress(queue.Empty):
-            self.hear(board, board.events.get(timeout=self.patience()))
+            self.hear(shared, shared.events.get(timeout=self.patience()))
         phase = "loading compiled code" if LOADING.running else "searching"
-        self.show_progress(board, phase, board.lower_bound)
+        self.show_progress(shared, phase, shared.lower_bound)
 
-    def show_progress(self, board: Board, phase: str, bound: int) -> None:
-        snapshot = Snapshot(self._elapsed(), phase, board.steps, *self._bounds(board, bound))
+    def show_progress(self, shared: SharedState, phase: str, bound: int) -> None:
+        snapshot = Snapshot(self._elapsed(), phase, shared.steps, *self._bounds(shared, bound))
         self.settings.listener.progressed(snapshot)
 
-    def hear_news(self, board: Board) -> None:
-        while not board.events.empty():
-            self.hear(board, board.events.get())
+    def hear_news(self, shared: SharedState) -> None:
+        while not shared.events.empty():
+            self.hear(shared, shared.events.get())
 
-    def hear(self, board: Board, event: Event) -> None:
+    def hear(self, shared: SharedState, event: Event) -> None:
         listener = self.settings.listener
-        if isinstance(event, Finding) and self.optimising:
-            cost = board.task.problem.shown(event.cost)
+        if isinstance(event, Incumbent) and self.optimising:
+            cost = shared.task.problem.shown(event.cost)
             self._history.append((event.seconds, cost))
             listener.improved(cost)
         elif isinstance(event, str):
             self._notes.append(event)
             listener.noted(event)
         elif isinstance(event, MemoryError):
-            self.hear(board, "a thread ran out of memory; the others search on")
+            self.hear(shared, "a thread ran out of memory; the others search on")
         elif isinstance(event, BaseException):
             raise event
 
-    def _bounds(self, board: Board, bound: int) -> tuple[Cost | None, Cost | None]:
+    def _bounds(self, shared: SharedState, bound: int) -> tuple[Cost | None, Cost | None]:
         """The best cost and the lower bound, in the user's numbers."""
         if not self.optimising:
             return None, None
-        best, shown = board.best, board.task.problem.shown
+        best, shown = shared.best, shared.task.problem.shown
         return shown(best.cost) if best else None, shown(bound)
 
     def _elapsed(self) -> float:
@@ -238,22 +241,22 @@ class Run:
             warnings=tuple(self._warnings),
         )
 
-    def _answer(self, board: Board, stopped: str) -> Result:
-        finding = board.refutation or board.best
-        if board.refutation:
+    def _answer(self, shared: SharedState, stopped: str) -> Result:
+        finding = shared.refutation or shared.best
+        if shared.refutation:
             result = self._result(Status.UNSATISFIABLE, "proven")
-        elif board.is_optimal:
+        elif shared.is_optimal:
             status = Status.OPTIMUM_FOUND if self.optimising else Status.SATISFIABLE
             result = self._result(status, "proven")
-        elif board.best:
+        elif shared.best:
             result = self._result(
-                Status.SATISFIABLE, "target reached" if board.is_settled else stopped
+                Status.SATISFIABLE, "target reached" if shared.is_settled else stopped
             )
         else:
             result = self._result(Status.UNKNOWN, stopped)
-        bounds = self._bounds(board, board.lower_bound)
-        cost, lower_bound = (None, None) if board.refutation else bounds
-        problem, values, violated = board.task.problem, finding.values if finding else None, None
+        bounds = self._bounds(shared, shared.lower_bound)
+        cost, lower_bound = (None, None) if shared.refutation else bounds
+        problem, values, violated = shared.task.problem, finding.values if finding else None, None
         if self.optimising and problem.names is not None and values is not None:
             violated = tuple(problem.violations(values, np.ones(len(values), bool))[0])
         return replace(
@@ -261,11 +264,11 @@ class Run:
             values=values,
             names=problem.names,
             violated=violated,
-            near_misses=() if self.optimising else new_lows(self._near_misses, board.best),
+            near_misses=() if self.optimising else new_lows(self._near_misses, shared.best),
             cost=cost,
             lower_bound=lower_bound,
             found_by=finding.by if finding else None,
             search_seconds=finding.seconds if finding else None,
-            searched_seconds=board.search_seconds(),
-            steps=board.steps,
+            searched_seconds=shared.search_seconds(),
+            steps=shared.steps,
         )

@@ -2,8 +2,8 @@
 
 import threading
 
-from lbmsolve.solve.board import Board
-from lbmsolve.solve.turns import Turn
+from lbmsolve.solve.runners import Runner
+from lbmsolve.solve.shared_state import SharedState
 from lbmsolve.support.loading import LOADING
 
 _POLL = 0.02
@@ -14,26 +14,26 @@ _CACHED_LOADING = 1.0
 class SharedProver:
     """A prover whose turns are taken by its core's thread, and by one that runs `stand_in`."""
 
-    def __init__(self, prover: Turn, board: Board) -> None:
-        self._prover, self._board = prover, board
+    def __init__(self, prover: Runner, shared: SharedState) -> None:
+        self._prover, self._shared = prover, shared
         self._lock = threading.Lock()
         self._going_on = True
         self._loaded_before = LOADING.seconds()
         self.spent = 0.0
 
-    def take(self, share: float) -> bool:
+    def run_slice(self, share: float) -> bool:
         with self._lock:
-            self._going_on = self._going_on and self._prover.take(share)
+            self._going_on = self._going_on and self._prover.run_slice(share)
             self.spent = self._prover.spent
             return self._going_on
 
     def stand_in(self, share: float) -> None:
         """The prover keeps its share while cached code loads, and never rests during compiling."""
-        board = self._board
-        while self._going_on and not board.closing.is_set():
+        shared = self._shared
+        while self._going_on and not shared.closing.is_set():
             is_compiling = LOADING.seconds() - self._loaded_before > _CACHED_LOADING
-            is_due = self.spent < share * board.search_seconds(less_loading=False)
+            is_due = self.spent < share * shared.search_seconds(less_loading=False)
             if LOADING.running and (is_compiling or is_due) and not self._lock.locked():
-                self.take(share)
+                self.run_slice(share)
             else:
-                board.closing.wait(_POLL)
+                shared.closing.wait(_POLL)

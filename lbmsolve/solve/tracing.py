@@ -7,14 +7,14 @@ import math
 from collections.abc import Callable
 
 from lbmsolve.engines.protocol import Progress, Search
-from lbmsolve.solve.board import Finding
-from lbmsolve.solve.workshop import Workshop
+from lbmsolve.solve.engine_factory import EngineFactory
+from lbmsolve.solve.shared_state import Incumbent
 
 # (search seconds, violated clauses)
 NearMiss = tuple[float, int]
 
 
-class TracingWorkshop(Workshop):
+class TracingEngineFactory(EngineFactory):
     near_misses: list[NearMiss]
 
     def start(self, name: str, core: int) -> Search | None:
@@ -22,7 +22,7 @@ class TracingWorkshop(Workshop):
         return search and _Traced(search, self._note)
 
     def _note(self, violated: int) -> None:
-        self.near_misses.append((self._board.search_seconds(), violated))
+        self.near_misses.append((self._shared.search_seconds(), violated))
 
 
 class _Traced:
@@ -37,7 +37,7 @@ class _Traced:
         return progress
 
 
-def new_lows(near_misses: list[NearMiss], model: Finding | None) -> tuple[NearMiss, ...]:
+def new_lows(near_misses: list[NearMiss], model: Incumbent | None) -> tuple[NearMiss, ...]:
     """Of all searches together, down to 0 if a model was found."""
     lows: list[NearMiss] = []
     for seconds, violated in sorted(near_misses + ([(model.seconds, 0)] if model else [])):

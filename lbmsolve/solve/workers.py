@@ -10,8 +10,8 @@ from weakref import WeakSet
 
 from lbmsolve.engines.protocol import TooLargeError
 from lbmsolve.provers.process import is_forking_a_prover
-from lbmsolve.solve.board import Board
-from lbmsolve.solve.outlook import Outlook
+from lbmsolve.solve.engine_factory import EngineFactory
+from lbmsolve.solve.forecast import ProofForecast
 from lbmsolve.solve.portfolio import (
     PROVER,
     Shares,
@@ -20,10 +20,10 @@ from lbmsolve.solve.portfolio import (
     linear_share_now,
     prover_share_now,
 )
-from lbmsolve.solve.prover_turns import PROVER_TURN, LinearTurn
+from lbmsolve.solve.prover_runners import PROVER_SLICE, LinearRunner
+from lbmsolve.solve.runners import EngineRunner, Runner
+from lbmsolve.solve.shared_state import SharedState
 from lbmsolve.solve.stand_in import SharedProver
-from lbmsolve.solve.turns import EngineTurn, Turn
-from lbmsolve.solve.workshop import Workshop
 from lbmsolve.support.cache import has_compiled_code
 
 _LOCKSTEP_SLICE = 1 << 16
@@ -53,10 +53,14 @@ def awaited_before_fork() -> WeakSet[threading.Thread]:
 
 class Workers:
     def __init__(
-        self, board: Board, workshop: Workshop, provers: list[Turn], linear: LinearTurn | None
+        self,
+        shared: SharedState,
+        factory: EngineFactory,
+        provers: list[Runner],
+        linear: LinearRunner | None,
     ) -> None:
-        self._board, self._workshop, self._linear = board, workshop, linear
-        self._provers = [SharedProver(prover, board) for prover in provers]
+        self._shared, self._factory, self._linear = shared, factory, linear
+        self._provers = [SharedProver(prover, shared) for prover in provers]
         self._threads: list[threading.Thread] = []
         self._cores: list[threading.Thread] = []
 
@@ -87,7 +91,7 @@ class Workers:
 
     def dismiss(self) -> None:
         """Tell the threads to stop. One that is, or is about to be, loading outlasts the run."""
-        self._board.closing.set()
+        self._shared.closing.set()
         if any(thread.is_alive() for thread in self._threads):
             awaited_before_fork().update(self._threads)
 
@@ -95,60 +99,62 @@ class Workers:
         try:
             job()
         except BaseException as fault:
-            self._board.events.put(fault)
-        self._board.events.put(None)
+            self._shared.events.put(fault)
+        self._shared.events.put(None)
 
-    def _share_core(self, core: int, shares: Shares, linear: LinearTurn | None = None) -> None:
-        board = self._board
+    def _share_core(self, core: int, shares: Shares, linear: LinearRunner | None = None) -> None:
+        shared = self._shared
         prover = self._provers[core] if core < len(self._provers) else None
         engines = {
-            EngineTurn(name, core, self._workshop, board): share
+            EngineRunner(name, core, self._factory, shared): share
             for name, share in shares.items()
             if name != PROVER
         }
         # Whoever is due first goes, and falls behind by the time used over its share.
         first = prover or next(iter(engines))
-        due: dict[Turn, float] = dict.fromkeys(engines, _LESSER_DELAY / shares.get(PROVER, 1.0))
+        due: dict[Runner, float] = dict.fromkeys(engines, _LESSER_DELAY / shares.get(PROVER, 1.0))
         due[first] = 0.0
         needed = "engines.repair.move" if "repair" in shares else "preprocess.simplify"
         if prover and engines and not has_compiled_code(f"lbmsolve.{needed}"):
             # Compiling must begin before the end, or no short run would ever warm the cache.
-            delay = min(_COMPILE_SECONDS, board.deadline - time.monotonic() - 0.3)
+            delay = min(_COMPILE_SECONDS, shared.deadline - time.monotonic() - 0.3)
             due |= dict.fromkeys(engines, max(delay, _LESSER_DELAY) / shares[PROVER])
         for engine in list(engines)[1:]:
-            due[engine] += _BUILDING_A_LITERAL * len(board.task.clauses.literals) / engines[engine]
+            due[engine] += _BUILDING_A_LITERAL * len(shared.task.clauses.literals) / engines[engine]
         if linear:
-            due[linear] = linear_delay(board.task.clauses)
+            due[linear] = linear_delay(shared.task.clauses)
         if self._provers and not prover:
             # A prover needs no compiled code, so it gets a head start in which easy problems end.
-            board.closing.wait(PROVER_TURN)
-        outlook = Outlook(board)
-        while due and not board.closing.is_set():
-            now: dict[Turn, float] = {}
+            shared.closing.wait(PROVER_SLICE)
+        forecast = ProofForecast(shared)
+        while due and not shared.closing.is_set():
+            now: dict[Runner, float] = {}
             if prover and prover in due:
-                outlook.note(prover.spent)
+                forecast.note(prover.spent)
                 is_alone = due.keys().isdisjoint(engines)
-                now[prover] = 1.0 if is_alone else prover_share_now(shares[PROVER], board, outlook)
+                now[prover] = (
+                    1.0 if is_alone else prover_share_now(shares[PROVER], shared, forecast)
+                )
             left = 1 - sum(now.values())
             going = {
-                engine: engine_share_now(engine.name, share, engine.gains, board)
+                engine: engine_share_now(engine.name, share, engine.gains, shared)
                 for engine, share in engines.items()
                 if engine in due and left
             }
             now |= {engine: left * share / sum(going.values()) for engine, share in going.items()}
             if linear and linear in due:
-                taken = linear_share_now(linear.spent_in_vain, board)
+                taken = linear_share_now(linear.spent_in_vain, shared)
                 now = {turn: share * (1 - taken) for turn, share in now.items()} | {linear: taken}
             turn = min(now, key=due.__getitem__)
             before = turn.spent
             try:
-                going_on = turn.take(now[turn])
+                going_on = turn.run_slice(now[turn])
             except TooLargeError as refusal:
                 if len(engines) == 1:
                     raise
                 going_on = False
                 if core == 0:
-                    board.events.put(f"{refusal}; the search goes on without it")
+                    shared.events.put(f"{refusal}; the search goes on without it")
             if going_on:
                 due[turn] += (turn.spent - before) / now[turn]
             else:
@@ -160,30 +166,37 @@ class Workers:
         """With a budget of steps, each core runs its main engine, and the clock decides nothing."""
         names = [next(name for name in shares if name != PROVER) for shares in plan]
         turns = [
-            EngineTurn(name, core, self._workshop, self._board) for core, name in enumerate(names)
+            EngineRunner(name, core, self._factory, self._shared) for core, name in enumerate(names)
         ]
         # The last prover takes turns with the engines; any before it keep their cores.
         alone = max(0, len(self._provers) - 1)
         jobs = [partial(self._share_core, core, {PROVER: 1.0}) for core in range(alone)]
         return [*jobs, partial(self._lockstep, turns[alone:], steps, *self._provers[alone:])]
 
-    def _lockstep(self, turns: list[EngineTurn], steps: int, prover: Turn | None = None) -> None:
+    def _lockstep(
+        self, turns: list[EngineRunner], steps: int, prover: Runner | None = None
+    ) -> None:
         from concurrent.futures import ThreadPoolExecutor
 
-        def advance(turn: EngineTurn) -> bool:
+        def advance(turn: EngineRunner) -> bool:
             left = steps - turn.steps
             return turn.advance(min(left, _LOCKSTEP_SLICE), left) and turn.steps < steps
 
         first = turns[0]
         with ThreadPoolExecutor(len(turns)) as pool:
-            while turns and not self._board.closing.is_set():
-                if prover and prover.spent <= turns[0].spent and not prover.take(0.5):
+            while turns and not self._shared.closing.is_set():
+                if prover and prover.spent <= turns[0].spent and not prover.run_slice(0.5):
                     prover = None
                 going_on = list(pool.map(advance, turns))
                 for turn in turns:
                     turn.finish()
                 turns = [turn for turn, goes in zip(turns, going_on, strict=True) if goes]
         # If there was nothing to search, no step was spent, and the answer is the prover's to give.
-        while prover and first.steps == 0 and not self._board.closing.is_set() and prover.take(1):
+        while (
+            prover
+            and first.steps == 0
+            and not self._shared.closing.is_set()
+            and prover.run_slice(1)
+        ):
             pass
-        self._board.closing.set()
+        self._shared.closing.set()

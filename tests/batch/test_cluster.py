@@ -36,7 +36,7 @@ from lbmsolve.batch.cluster import find_fault
 from lbmsolve.batch.job import Answered, Job
 from lbmsolve.batch.options import Options
 from lbmsolve.batch.share import Report
-from lbmsolve.solve.board import Board
+from lbmsolve.solve.shared_state import SharedState
 from lbmsolve.solve.task import Task
 from tests.batch.samples import (
     assert_holds,
@@ -159,16 +159,16 @@ def test_a_wrong_assignment_from_a_worker_is_never_an_answer(dask, monkeypatch):
 
 def believed(*rounds):
     """What is made of reports on: 3 for x1, 2 for not x1. The first bit is x1."""
-    board = Board(Task.of(load_problem([[1], [-1]], weights=[3, 2]), ()), -1, math.inf)
-    claims = Claims(board)
+    shared = SharedState(Task.of(load_problem([[1], [-1]], weights=[3, 2]), ()), -1, math.inf)
+    claims = Claims(shared)
     for name in ("liar", "honest"):
         claims.expect(name)
     for reports in rounds:
-        assert not board.is_settled
+        assert not shared.is_settled
         claims.take(reports)
     claims.close()
-    assert board.refutation is None
-    return board.best.cost, board.lower_bound, claims.found_wrong
+    assert shared.refutation is None
+    return shared.best.cost, shared.lower_bound, claims.found_wrong
 
 
 POOR, BEST = Report("honest", ("a",), b"\0", "3"), Report("honest", ("a",), b"\x80", "2")

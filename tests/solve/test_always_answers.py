@@ -12,7 +12,7 @@ from lbmsolve.logic.knowledge import KnowledgeBase
 from lbmsolve.reasoning import enumeration as hunt
 from lbmsolve.reasoning import tempering
 from lbmsolve.solve import workers
-from lbmsolve.solve.workshop import Workshop
+from lbmsolve.solve.engine_factory import EngineFactory
 from lbmsolve.support.errors import LbmError
 from lbmsolve.support.loading import LOADING
 from tests import command, naive
@@ -42,7 +42,7 @@ def stuck(monkeypatch, release):
             begun.set()
             release.wait()
 
-    monkeypatch.setattr(Workshop, "start", load)
+    monkeypatch.setattr(EngineFactory, "start", load)
     monkeypatch.setattr(tempering, "warm", load)
     monkeypatch.setattr(workers, "_LESSER_DELAY", -1.0)
     monkeypatch.setattr(hunt, "_HEAD_START", -1.0)

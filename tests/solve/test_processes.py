@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from lbmsolve import load_problem
-from lbmsolve.solve.board import Board
+from lbmsolve.solve.shared_state import SharedState
 from lbmsolve.solve.task import Task
 from lbmsolve.support import cache
 from tests import naive
@@ -71,8 +71,8 @@ SHELL = (
 def test_a_background_run_and_its_paused_prover_outlive_the_shell(endless, prefix):
     # Loading never ends and the prover stays paused, so that the shell is sure to exit meanwhile.
     script = (
-        "import threading; from lbmsolve.solve import workshop; "
-        "workshop.Workshop.start = lambda *_: threading.Event().wait(); "
+        "import threading; from lbmsolve.solve import factory; "
+        "factory.EngineFactory.start = lambda *_: threading.Event().wait(); "
         "from lbmsolve.__main__ import main; main()"
     )
     job = [*prefix, sys.executable, "-c", script, "sat", endless, "--threads", "1"]
@@ -242,14 +242,14 @@ def test_closed_streams_do_no_harm():
 
 
 def test_a_signal_that_outlasts_a_wait_for_events_does_not_make_it_endless():
-    board = Board(Task.of(load_problem([[1]]), ()), -1, float("inf"))
-    rescue = threading.Timer(5, board.events.put, ["rescued"])
+    shared = SharedState(Task.of(load_problem([[1]]), ()), -1, float("inf"))
+    rescue = threading.Timer(5, shared.events.put, ["rescued"])
     before = signal.signal(signal.SIGALRM, lambda *_: time.sleep(0.3))
     try:
         rescue.start()
         signal.setitimer(signal.ITIMER_REAL, 0.05)
         with pytest.raises(queue.Empty):
-            board.events.get(timeout=0.2)
+            shared.events.get(timeout=0.2)
     finally:
         rescue.cancel()
         signal.signal(signal.SIGALRM, before)

@@ -18,11 +18,11 @@ from lbmsolve.logic.problem import Cnf
 from lbmsolve.preprocess.reduce import reduce
 from lbmsolve.preprocess.simplify import simplify
 from lbmsolve.solve import workers
-from lbmsolve.solve.board import Board
-from lbmsolve.solve.outlook import Outlook
+from lbmsolve.solve.engine_factory import EngineFactory
+from lbmsolve.solve.forecast import ProofForecast
+from lbmsolve.solve.runners import EngineRunner, News
+from lbmsolve.solve.shared_state import SharedState
 from lbmsolve.solve.task import Task
-from lbmsolve.solve.turns import EngineTurn, News
-from lbmsolve.solve.workshop import Workshop
 from tests import naive
 
 
@@ -66,9 +66,9 @@ def rc2_optimum(clauses, weights):
         return None if peer.compute() is None else peer.cost
 
 
-def board_for(clauses, weights):
+def shared_state_for(clauses, weights):
     problem = Cnf(naive.as_clauses(clauses, weights), np.arange(len(clauses)))
-    return Board(Task.of(problem, ()), -1, np.inf)
+    return SharedState(Task.of(problem, ()), -1, np.inf)
 
 
 def feasible_search(clauses):
@@ -156,13 +156,13 @@ def test_a_part_holds_the_rest_still_and_teaches_the_whole_nothing():
     ],
 )
 def test_hope_of_a_proof_follows_the_bound_and_the_time_left(bounds, seconds_left, is_hopeful):
-    board = board_for([[1, 2], [-1]], [None, 1000])
-    board.deadline = time.monotonic() + seconds_left
-    outlook = Outlook(board)
+    shared = shared_state_for([[1, 2], [-1]], [None, 1000])
+    shared.deadline = time.monotonic() + seconds_left
+    forecast = ProofForecast(shared)
     for spent, bound in enumerate(bounds, 1):
-        board.prove_bound(bound)
-        outlook.note(spent)
-    assert outlook.hope(1000) == 1 if is_hopeful else outlook.hope(1000) < 0.15
+        shared.prove_bound(bound)
+        forecast.note(spent)
+    assert forecast.chance(1000) == 1 if is_hopeful else forecast.chance(1000) < 0.15
 
 
 def test_repair_stays_right_after_forgetting_clauses():
@@ -193,7 +193,7 @@ def test_the_prover_proves_rc2s_optimum_on_the_reduced_clauses(monkeypatch, thre
     share_core = workers.Workers._share_core
 
     def after_simplifying(self, core, *rest):
-        self._workshop.start("focused", core)
+        self._factory.start("focused", core)
         share_core(self, core, *rest)
 
     monkeypatch.setattr(workers.Workers, "_share_core", after_simplifying)
@@ -239,25 +239,25 @@ def test_an_engine_gives_up_once_it_has_refuted_the_hard_clauses(engine, budget)
 
 def test_a_settled_answer_is_no_hint():
     # A decision diagram settles a run with an answer whose helper variables are not filled in.
-    board = board_for([[1, 2], [-1]], [None, 1])
-    board.offer(np.array([True, False]), ("first",), 0.0)
-    assert News(board).fresh() is not None
-    board.offer(np.array([False, True]), ("second",), 0.0)
-    assert News(board).fresh() is None
+    shared = shared_state_for([[1, 2], [-1]], [None, 1])
+    shared.offer(np.array([True, False]), ("first",), 0.0)
+    assert News(shared).fresh() is not None
+    shared.offer(np.array([False, True]), ("second",), 0.0)
+    assert News(shared).fresh() is None
 
 
 @pytest.mark.parametrize("engine", ["repair", "focused"])
 def test_an_answer_that_started_from_the_provers_says_so(engine):
     clauses, weights = roster(random.Random(3), 8, 10)
-    board = board_for(clauses, weights)
-    workshop = Workshop(board, 0, may_refute=True)
-    turn = EngineTurn(engine, 0, workshop, board)
-    turn._search = workshop.start(engine, 0)
+    shared = shared_state_for(clauses, weights)
+    factory = EngineFactory(shared, 0, may_refute=True)
+    turn = EngineRunner(engine, 0, factory, shared)
+    turn._search = factory.start(engine, 0)
     hard = [clause for clause, weight in zip(clauses, weights, strict=True) if weight is None]
     with Glucose42(bootstrap_with=hard) as prover:
         assert prover.solve()
-        board.offer(np.array(prover.get_model()) > 0, ("PySAT",), 0.0)
-    first = board.best
-    while board.best is first:
-        turn.take(1)
-    assert board.best.by == f"{engine}, starting from PySAT"
+        shared.offer(np.array(prover.get_model()) > 0, ("PySAT",), 0.0)
+    first = shared.best
+    while shared.best is first:
+        turn.run_slice(1)
+    assert shared.best.by == f"{engine}, starting from PySAT"

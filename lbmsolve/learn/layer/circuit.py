@@ -9,7 +9,7 @@ import numpy as np
 from lbmsolve.counting.diagram import Diagram
 from lbmsolve.learn.layer.passes import Wiring
 from lbmsolve.learn.layer.rules import ContradictoryRulesError
-from lbmsolve.logic.factors import Factor, holders_of, scope_of
+from lbmsolve.logic.factors import Factor, occurrence_lists, scope_of
 from lbmsolve.support.arrays import Array, starts_of
 
 # Variables read while building. Counting work, not time, gives every machine the same outcome.
@@ -103,11 +103,11 @@ def _centre_if_sparse(component: tuple[Factor, ...]) -> int | None:
 
 def _centre(component: tuple[Factor, ...]) -> int:
     """The variable that best halves a spanning tree, and so a taxonomy or any near tree."""
-    holders = holders_of(component)
-    order, crossed = [min(holders)], set[int]()
+    occurrences = occurrence_lists(component)
+    order, crossed = [min(occurrences)], set[int]()
     parents = {order[0]: 0}
     for variable in order:
-        for index in holders[variable]:
+        for index in occurrences[variable]:
             if index not in crossed:
                 crossed.add(index)
                 reached = [other for other in component[index].scope if other not in parents]

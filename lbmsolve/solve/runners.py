@@ -5,48 +5,48 @@ from collections import deque
 from typing import Protocol
 
 from lbmsolve.engines.protocol import Search, TakesHints
-from lbmsolve.solve.board import Board, Finding
-from lbmsolve.solve.workshop import Workshop
+from lbmsolve.solve.engine_factory import EngineFactory
+from lbmsolve.solve.shared_state import Incumbent, SharedState
 from lbmsolve.support.arrays import Bools
 from lbmsolve.support.loading import LOADING
 
-_ENGINE_TURN = 0.01
+_ENGINE_SLICE = 0.01
 _FIRST_SLICE = 2_000
 # Checking an assignment reads every clause, so improvements that come thick and fast are skipped.
 _SEARCH_PER_CHECK = 10
 
 
-class Turn(Protocol):
+class Runner(Protocol):
     # Seconds of the core used so far, less the loading of compiled code.
     spent: float
 
-    def take(self, share: float) -> bool:
+    def run_slice(self, share: float) -> bool:
         """Work for a moment, given this share of the core from now on. False when it is over."""
 
 
 class News:
-    """The board's best assignments, each given once, and who had a hand in those given."""
+    """The shared's best assignments, each given once, and who had a hand in those given."""
 
-    def __init__(self, board: Board) -> None:
-        self._board = board
-        self._given: Finding | None = None
+    def __init__(self, shared: SharedState) -> None:
+        self._shared = shared
+        self._given: Incumbent | None = None
         self.methods: tuple[str, ...] = ()
 
     def fresh(self) -> Bools | None:
-        best = self._board.best
+        best = self._shared.best
         # The diagram settles a run without setting the helper variables, so that is no hint.
-        if best is None or best is self._given or self._board.is_settled:
+        if best is None or best is self._given or self._shared.is_settled:
             return None
         self._given, self.methods = best, tuple(dict.fromkeys(self.methods + best.methods))
         return best.with_helpers
 
 
-class EngineTurn:
-    def __init__(self, name: str, core: int, workshop: Workshop, board: Board) -> None:
-        self.name, self._core, self._workshop, self._board = name, core, workshop, board
+class EngineRunner:
+    def __init__(self, name: str, core: int, factory: EngineFactory, shared: SharedState) -> None:
+        self.name, self._core, self._factory, self._shared = name, core, factory, shared
         self._search: Search | None = None
         self._unchecked: tuple[Bools, tuple[str, ...], float] | None = None
-        self._news = News(board)
+        self._news = News(shared)
         self._next_check = 0.0
         self._slice = _FIRST_SLICE
         self._steps_a_second = 0.0
@@ -56,16 +56,16 @@ class EngineTurn:
         self.gains: deque[float] = deque(maxlen=8)
 
     def advance(self, steps: int, steps_left: float) -> bool:
-        self._search = self._search or self._workshop.start(self.name, self._core)
+        self._search = self._search or self._factory.start(self.name, self._core)
         if self._search is None:
             return False
         began, loaded = time.monotonic(), LOADING.seconds()
         progress = self._search.advance(steps, steps_left)
         if progress.improved is not None:
             methods = (progress.by or self.name, *self._news.methods * progress.from_hint)
-            self._unchecked = progress.improved, methods, self._board.search_seconds()
+            self._unchecked = progress.improved, methods, self._shared.search_seconds()
         self.steps += progress.steps
-        self._board.count_steps(progress.steps)
+        self._shared.count_steps(progress.steps)
         elapsed = time.monotonic() - began - (LOADING.seconds() - loaded)
         self.spent += max(elapsed, 1e-6)
         if LOADING.seconds() == loaded:
@@ -76,14 +76,14 @@ class EngineTurn:
             )
         return not progress.is_over
 
-    def take(self, share: float) -> bool:
+    def run_slice(self, share: float) -> bool:
         steps_left = float("inf")
         if self._steps_a_second:
-            seconds_left = 0.98 * (self._board.deadline - time.monotonic()) - 2 * _ENGINE_TURN
-            steps_left = self._steps_a_second * share * max(seconds_left, _ENGINE_TURN)
-            self._slice = min(2 * self._slice, int(self._steps_a_second * _ENGINE_TURN) + 1)
+            seconds_left = 0.98 * (self._shared.deadline - time.monotonic()) - 2 * _ENGINE_SLICE
+            steps_left = self._steps_a_second * share * max(seconds_left, _ENGINE_SLICE)
+            self._slice = min(2 * self._slice, int(self._steps_a_second * _ENGINE_SLICE) + 1)
         if isinstance(self._search, TakesHints) and (best := self._news.fresh()) is not None:
-            self._search.hint(self._workshop.for_engines(best))
+            self._search.hint(self._factory.for_engines(best))
         going_on = self.advance(self._slice, steps_left)
         if self._unchecked and (began := time.monotonic()) >= self._next_check:
             self.finish()
@@ -94,7 +94,7 @@ class EngineTurn:
         """Hand in the assignment that is still held back."""
         if self._unchecked:
             unchecked, self._unchecked = self._unchecked, None
-            before = self._board.best
-            self._workshop.offer(*unchecked)
-            if self._board.best is not before:
+            before = self._shared.best
+            self._factory.offer(*unchecked)
+            if self._shared.best is not before:
                 self.gains.append(unchecked[2])

@@ -12,9 +12,9 @@ import numpy as np
 from lbmsolve.counting.diagram import NAME, Diagram
 from lbmsolve.logic.factors import condition, hard_factors, soft_factors
 from lbmsolve.logic.knowledge import groups_of
-from lbmsolve.solve.board import Board
-from lbmsolve.solve.prover_turns import PROVER_TURN
-from lbmsolve.solve.turns import Turn
+from lbmsolve.solve.prover_runners import PROVER_SLICE
+from lbmsolve.solve.runners import Runner
+from lbmsolve.solve.shared_state import SharedState
 
 # Seconds that the prover has to itself.
 _HEAD_START = 0.2
@@ -23,35 +23,35 @@ _HEAD_START = 0.2
 class ProverAndDiagram:
     """Splits the prover's time evenly with the diagram, until that is built or given up."""
 
-    def __init__(self, prover: Turn, board: Board) -> None:
-        self._prover, self._board = prover, board
+    def __init__(self, prover: Runner, shared: SharedState) -> None:
+        self._prover, self._shared = prover, shared
         self._work: Iterator[None] | None = self._solve()
         self.spent = self._building = 0.0
 
-    def take(self, share: float) -> bool:
+    def run_slice(self, share: float) -> bool:
         going_on = True
         if self._work is None or self._prover.spent < self._building + _HEAD_START:
             # Below a whole share the prover pauses after its turn, which frees the core.
-            going_on = self._prover.take(share / 2 if self._work else share)
+            going_on = self._prover.run_slice(share / 2 if self._work else share)
         else:
             began = time.monotonic()
-            if not any(time.monotonic() > began + PROVER_TURN for _ in self._work):
+            if not any(time.monotonic() > began + PROVER_SLICE for _ in self._work):
                 self._work = None
             self._building += time.monotonic() - began
         self.spent = self._prover.spent + self._building
         return going_on
 
     def _solve(self) -> Iterator[None]:
-        board, groups = self._board, groups_of(self._board.task.problem)
+        shared, groups = self._shared, groups_of(self._shared.task.problem)
         settled = condition(
-            hard_factors(groups) + soft_factors(groups), board.task.assumed.tolist()
+            hard_factors(groups) + soft_factors(groups), shared.task.assumed.tolist()
         )
         diagram = Diagram(settled.factors if settled else [])
         yield from diagram.build()
         if settled is None or (diagram.is_built and diagram.best_count == 0):
-            board.refute(NAME, board.search_seconds())
+            shared.refute(NAME, shared.search_seconds())
         elif diagram.is_built:
-            values = settled.world(board.task.clauses.variable_count)
+            values = settled.world(shared.task.clauses.variable_count)
             values[np.array(diagram.variables, int) - 1] = diagram.best_worlds([0])[0]
-            board.prove_bound(settled.cost + diagram.least_cost)
-            board.offer(values, (NAME,), board.search_seconds())
+            shared.prove_bound(settled.cost + diagram.least_cost)
+            shared.offer(values, (NAME,), shared.search_seconds())

@@ -4,16 +4,16 @@ import math
 import time
 from bisect import bisect_right
 
-from lbmsolve.solve.board import Board
+from lbmsolve.solve.shared_state import SharedState
 
 # Cores come ever more slowly. The bound tends to gain about as much whenever their time triples.
 _FACTOR = 3
 
 
-class Outlook:
-    def __init__(self, board: Board) -> None:
-        clauses = board.task.clauses
-        self._board, self._spent = board, 0.0
+class ProofForecast:
+    def __init__(self, shared: SharedState) -> None:
+        clauses = shared.task.clauses
+        self._shared, self._spent = shared, 0.0
         self._times, self._bounds = [0.0], [0]
         self._least_rise = 0
         # The seconds that a prover may need to load the clauses and show anything.
@@ -22,18 +22,18 @@ class Outlook:
     def note(self, spent: float) -> None:
         """The prover has now had this many seconds."""
         self._spent = spent
-        if (rise := self._board.lower_bound - self._bounds[-1]) > 0:
+        if (rise := self._shared.lower_bound - self._bounds[-1]) > 0:
             self._times.append(spent)
             self._bounds.append(self._bounds[-1] + rise)
             self._least_rise = min(self._least_rise or rise, rise)
 
-    def hope(self, cost: int) -> float:
+    def chance(self, cost: int) -> float:
         """From 0 to 1, for a proof that no assignment costs less than this."""
         if self._spent < self._grace / 2:
             return 1.0
         bound = self._bounds[-1]
         earlier = self._bounds[bisect_right(self._times, self._spent / _FACTOR) - 1]
-        gap, left = max(cost - bound, 1), max(self._board.deadline - time.monotonic(), 0)
+        gap, left = max(cost - bound, 1), max(self._shared.deadline - time.monotonic(), 0)
         # However long the bound has stood, one more core may come.
         closed = min(bound - earlier + (self._least_rise or 1), gap) / gap
         reach = closed * math.log(1 + left / self._spent, _FACTOR)

@@ -14,7 +14,7 @@ from lbmsolve.support.loading import LOADING
 GUESS = "a random guess"
 
 
-class Finding(NamedTuple):
+class Incumbent(NamedTuple):
     # The method that found it, and then those whose assignments it started from.
     methods: tuple[str, ...]
     seconds: float
@@ -29,10 +29,10 @@ class Finding(NamedTuple):
 
 
 # A better cost, a note, a worker's fault, or None to say only that something has changed.
-Event = Finding | str | BaseException | None
+Event = Incumbent | str | BaseException | None
 
 
-class Board:
+class SharedState:
     """Assignments come in by `offer` or `guess`, which check them against the user's input."""
 
     def __init__(self, task: Task, target: int, deadline: float) -> None:
@@ -40,8 +40,8 @@ class Board:
         # A SimpleQueue waits for ever if a signal arrives as its timeout runs out.
         self.events: queue.Queue[Event] = queue.Queue()
         self.closing = threading.Event()
-        self.best: Finding | None = None
-        self.refutation: Finding | None = None
+        self.best: Incumbent | None = None
+        self.refutation: Incumbent | None = None
         self.lower_bound = 0
         self.steps = 0
         self._target = target
@@ -70,7 +70,9 @@ class Board:
         with self._lock:
             if self._frozen or self.is_settled or (self.best and self.best.cost <= cost):
                 return
-            self.best = Finding(tuple(dict.fromkeys(methods)), seconds, cost, values, with_helpers)
+            self.best = Incumbent(
+                tuple(dict.fromkeys(methods)), seconds, cost, values, with_helpers
+            )
             self._announce(self.best)
 
     def guess(self, seed: int) -> None:
@@ -81,7 +83,7 @@ class Board:
         values = np.random.default_rng(seed).integers(0, 2, task.problem.variable_count, bool)
         values[np.abs(task.assumed) - 1] = task.assumed > 0
         if (cost := task.cost(values)) is not None:
-            self.best = Finding((GUESS,), self.search_seconds(), cost, values)
+            self.best = Incumbent((GUESS,), self.search_seconds(), cost, values)
             self._announce(self.best)
             self.freeze()
 
@@ -94,7 +96,7 @@ class Board:
     def refute(self, by: str, seconds: float) -> None:
         with self._lock:
             if not self._frozen and self.refutation is None:
-                self.refutation = Finding((by,), seconds)
+                self.refutation = Incumbent((by,), seconds)
                 self._announce(None)
 
     def count_steps(self, steps: int) -> None:
