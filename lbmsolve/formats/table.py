@@ -48,13 +48,20 @@ class Table:
     words: list[str]
     codes: Array
     lines: Array
+    # The codes of a first column with no heading, as pandas and R write: one column, or none.
+    row_names: Array
 
     @cached_property
     def columns(self) -> list[list[str]]:
         return np.array(self.words, object)[self.codes.T].tolist()  # type: ignore[no-any-return]
 
     def rows(self, chosen: Array) -> "Table":
-        return replace(self, codes=self.codes[chosen], lines=self.lines[chosen])
+        return replace(
+            self,
+            codes=self.codes[chosen],
+            lines=self.lines[chosen],
+            row_names=self.row_names[chosen],
+        )
 
     def error(self, row: int | None, problem: str) -> InputError:
         """An error at a data row, counted from 0, or at the header."""
@@ -62,7 +69,8 @@ class Table:
         return InputError(self.source, line, problem)
 
 
-def read_table(path: FilePath) -> Table:
+def read_table(path: FilePath, keep_headers: bool = False) -> Table:
+    """A header that comes again is dropped, unless the caller can better tell it from data."""
     source = display_name(path)
     text = chain.from_iterable(_line_lists(path))
     opening = list(islice(text, _LINES_SEARCHED_FOR_HEADER))
@@ -84,6 +92,7 @@ def read_table(path: FilePath) -> Table:
         words,
         codes if all(header) else codes[:, named],
         np.array(lines),
+        codes[:, : not header[0]],
     )
     for place, name in enumerate(header):
         filled = [] if name else [row for row, code in enumerate(codes[:, place]) if words[code]]
@@ -94,8 +103,9 @@ def read_table(path: FilePath) -> Table:
     if "\ufffd" in "".join(words):
         is_damaged = np.array(["\ufffd" in word for word in words])
         raise table.error(int(is_damaged[codes].any(axis=1).argmax()), _NOT_UTF8)
-    repeats = _repeated_headers(table)
-    return table.rows(~repeats) if repeats.any() else table
+    if keep_headers or not (repeats := _repeated_headers(table)).any():
+        return table
+    return table.rows(~repeats)
 
 
 def _repeated_headers(table: Table) -> Array:

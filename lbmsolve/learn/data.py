@@ -12,6 +12,7 @@ import numpy as np
 
 from lbmsolve.formats.table import read_table
 from lbmsolve.formats.table_dates import DATE_ORDERS
+from lbmsolve.formats.table_extras import ends_in_totals
 from lbmsolve.formats.table_numbers import DECIMAL_MARKS
 from lbmsolve.learn.cells import Cells, tidy
 from lbmsolve.logic.names import quoted, suggestion
@@ -106,6 +107,7 @@ def load_data(source: TableSource, decimal: str | None = None, dates: str | None
 def _loaded(source: TableSource) -> Data:
     if isinstance(source, str | os.PathLike):
         table = read_table(source)
+        table = table.rows(np.arange(len(table.codes) - 1)) if ends_in_totals(table) else table
         names, cells = list(map(tidy, table.header)), Cells(table.words)
         data = Data(names, table.codes, cells, table.error, table.separator)
     elif isinstance(source, Mapping):

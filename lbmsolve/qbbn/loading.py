@@ -8,11 +8,11 @@ from itertools import chain
 import numpy as np
 
 from lbmsolve.formats.table import Table
+from lbmsolve.formats.table_extras import is_only_a_total, is_remarks, total_labels
 from lbmsolve.grounding.facts import Facts
 from lbmsolve.qbbn.probabilities import probability_in
 from lbmsolve.qbbn.program import Loaded, ProblemError, Program, Statement, suggestion
 from lbmsolve.qbbn.syntax import quoted
-from lbmsolve.qbbn.table_extras import is_only_a_total, is_remarks, total_labels
 
 
 def load(
@@ -133,7 +133,7 @@ def _holds_remarks(program: Program, table: Table, place: int, roles_are_known: 
 def _without_headers(
     table: Table, places: list[int], chances: int | None, named: Collection[str]
 ) -> Table:
-    """The repeats that `read_table` cannot be sure of: in one column, or without the types."""
+    """A row that repeats the header is a fact only if the rule file names its entities."""
     repeats = np.ones(len(table.codes), bool)
     folded = [word.strip('\ufeff"').casefold() for word in table.words]
     for place in places:

@@ -47,7 +47,8 @@ def parse_program(text: str, source: str = "<rules>", folder: FilePath = ".") ->
         for line, mentioned, name, file in loads:
             if not Path(folder, file).exists():
                 raise ProblemError(f"there is no file {Path(folder, file)}")
-            load(program, line, mentioned, name, read_table(Path(folder, file)), named)
+            table = read_table(Path(folder, file), keep_headers=True)
+            load(program, line, mentioned, name, table, named)
             program.files.append(input_file(Path(folder, file)))
         for statement in chain(program.statements, program.observations, program.queries):
             line = statement.line

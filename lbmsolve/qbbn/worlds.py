@@ -10,9 +10,9 @@ import numpy as np
 
 from lbmsolve.formats.cells import MISSING_WORDS, truth_in
 from lbmsolve.formats.table import Table
+from lbmsolve.formats.table_extras import is_id, is_only_a_total, is_remarks, total_labels
 from lbmsolve.formats.table_numbers import DECIMAL_MARKS, number_in
 from lbmsolve.qbbn.program import Program
-from lbmsolve.qbbn.table_extras import is_id, is_only_a_total, is_remarks, total_labels
 from lbmsolve.support.arrays import Array
 from lbmsolve.support.errors import InputError
 

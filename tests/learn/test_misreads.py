@@ -27,6 +27,12 @@ def test_joined_files_lose_their_later_headers(read):
     assert len(read("0,1\n0,1\n1,0\n")) == 2
 
 
+def test_a_last_row_of_totals_is_no_example(read):
+    assert len(read("firm,n,y\nShell,2,1\nBP,3,1\nTotal,5,2\n")) == 2
+    assert len(read(",n,y\n0,2,1\n1,3,1\nTotal,5,2\n")) == 2
+    assert len(read("firm,n,y\nShell,2,1\nBP,3,0\nTotal,4,1\n")) == 3
+
+
 @pytest.mark.parametrize(
     ("change", "said"),
     [

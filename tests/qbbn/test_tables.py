@@ -113,3 +113,16 @@ def test_worlds_among_extras(table, tmp_path):
 def test_doubtful_worlds_are_errors(table, message, tmp_path):
     with pytest.raises(InputError, match=message):
         fitted(table, tmp_path)
+
+
+def test_a_fact_may_spell_the_header(tmp_path):
+    rules = 'entity a, b: t\nload e from "f.csv"\nquery e(a: a, b: b)\n'
+    assert loaded("a,b\na,b\n", tmp_path, rules) == {"e(a: a, b: b)": 1}
+
+
+def test_totals_among_the_row_names(tmp_path):
+    table = ",who: person,probability\n0,ann,0.5\n1,bob,0.2\nTotal,annbob,0.7\n"
+    assert len(loaded(table, tmp_path)) == 2
+    (tmp_path / "w.csv").write_text(",a\n0,1\n1,0\n2,0\nTotal,1\n")
+    with pytest.raises(InputError, match=":5: 'Total' may be a world or a row of totals"):
+        Network.parse("?: a").fit(tmp_path / "w.csv")

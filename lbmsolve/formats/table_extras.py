@@ -1,10 +1,11 @@
-"""What people add to a table of facts or worlds: rows of totals, and columns of remarks or ids."""
+"""What people add to a table: rows of totals, and columns of remarks or ids."""
 
 import re
 
 import numpy as np
 
 from lbmsolve.formats.table import Table
+from lbmsolve.formats.table_numbers import DECIMAL_MARKS, number_in
 from lbmsolve.support.arrays import Array
 
 _ONLY_A_TOTAL = r"(?:grand|sub|overall|column)[-_ ]?totals?|totals|gesamtergebnis|total général"
@@ -40,15 +41,32 @@ def is_only_a_total(cell: str) -> bool:
     return _CERTAIN.fullmatch(cell) is not None
 
 
+def ends_in_totals(table: Table) -> bool:
+    """Whether the last row is labelled as a total, and one of its numbers is its column's sum."""
+    last = {*table.row_names[-1:].ravel().tolist(), *table.codes[-1:].ravel().tolist()}
+    words = [table.words[code] for code in last]
+    if len(table.codes) < 3 or not any(map(_may_label_a_total, words)):
+        return False
+    for mark in DECIMAL_MARKS:
+        numbers = np.array([number_in(word, mark) for word in table.words])
+        for column in (numbers[codes] for codes in table.codes.T):
+            above = np.nan_to_num(column[:-1])
+            if column[-1] > above.max() and np.isclose(above.sum(), column[-1]):
+                return True
+    return False
+
+
+def _may_label_a_total(word: str, is_last: bool = True) -> bool:
+    is_suspect = _POSSIBLE.fullmatch(word) and (is_last or word.istitle())
+    return bool(is_suspect or _LIKELY.fullmatch(word))
+
+
 def total_labels(table: Table, places: list[int]) -> dict[int, list[str]]:
-    """By row, the cells in these columns that may label a total."""
-    codes = table.codes[:, places]
+    """By row, the cells in these columns or among the row names that may label a total."""
+    codes = np.hstack([table.row_names, table.codes[:, places]])
     last = set(codes[-1:].ravel().tolist())
     suspects = [
-        code
-        for code, word in enumerate(table.words)
-        if _LIKELY.fullmatch(word)
-        or (_POSSIBLE.fullmatch(word) and (word.istitle() or code in last))
+        code for code, word in enumerate(table.words) if _may_label_a_total(word, code in last)
     ]
     found: Array = np.isin(codes, suspects)
     return {
