@@ -31,10 +31,10 @@ from lbmsolve.qbbn.api import Network
 from lbmsolve.qbbn.gates import ancestry, log_table, parents
 from lbmsolve.qbbn.grounding import Grounding
 from lbmsolve.qbbn.inference import Method
-from lbmsolve.qbbn.limits import Budget
 from lbmsolve.qbbn.question import Question
 from lbmsolve.qbbn.reader import parse_program
 from lbmsolve.qbbn.warm import warm
+from lbmsolve.support.supervisor import Budget
 
 MEMORY_BYTES = 8 << 30
 DATING = (Path(__file__).parents[1] / "instances" / "dating.qbbn").read_text()

@@ -3,9 +3,8 @@
 import math
 import os
 import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 
@@ -13,15 +12,14 @@ from lbmsolve.batch.job import Answered, Job, Outcome
 from lbmsolve.batch.problems import likely_command, read_for_command
 from lbmsolve.batch.worker import OVERRAN, Link, collect_garbage
 from lbmsolve.qbbn.results import QueryResult
-from lbmsolve.reasoning.background import Clock, OutOfTimeError
 from lbmsolve.solve.api import run_command, seconds_allowed
 from lbmsolve.solve.result import Result, Status
 from lbmsolve.solve.run import LEAST_READING
 from lbmsolve.solve.settings import Settings
 from lbmsolve.support.errors import InputError, LbmError
 from lbmsolve.support.loading import LOADING
+from lbmsolve.support.supervisor import Budget, OutOfTimeError, supervise
 
-_POLL = 0.02
 # Past the limit by this long, work that cannot be interrupted is ended with its process.
 _OVERRUN = 3.0
 _warmed: set[str] = set()
@@ -54,7 +52,7 @@ def _is_final(outcome: Outcome) -> bool:
 
 class _Attempt:
     def __init__(self, job: Job, cancelled: threading.Event, may_restart: bool) -> None:
-        self.job, self.stop = job, threading.Event()
+        self.job, self.budget = job, Budget.of(job.options.time_limit)
         self._cancelled, self._may_restart = cancelled, may_restart
         self._loaded_before = LOADING.seconds()
         # Whether the clock bears on the answer, which for `maxcut` is known only after reading.
@@ -69,64 +67,56 @@ class _Attempt:
         return self._may_restart and self.is_timed and self._loading_seconds > 0
 
     def run(self, solve: Callable[["_Attempt"], Answered]) -> Outcome:
-        try:
-            with self._watched():
+        def work(_: Budget) -> Outcome:
+            try:
                 return solve(self)
-        except InputError as error:
-            return str(error)
-        except LbmError as error:
-            return f"{self.job.path}: {error}"
-        except MemoryError:
-            return f"{self.job.path}: out of memory"
-
-    @contextmanager
-    def _watched(self) -> Iterator[None]:
-        over, limit = threading.Event(), self.job.options.time_limit
-        latest = time.monotonic() + (math.inf if limit is None else limit) + _OVERRUN
+            except InputError as error:
+                return str(error)
+            except LbmError as error:
+                return f"{self.job.path}: {error}"
+            except MemoryError:
+                return f"{self.job.path}: out of memory"
 
         def watch() -> None:
-            while not over.wait(_POLL):
-                if self._cancelled.is_set() or self.wants_restart:
-                    self.stop.set()
-                if time.monotonic() - self._loading_seconds > latest:
-                    os._exit(OVERRAN)
+            if self._cancelled.is_set() or self.wants_restart:
+                self.budget.stop.set()
 
-        threading.Thread(target=watch, daemon=True).start()
+        limit = Budget(self.budget.deadline)
         try:
-            yield
-        finally:
-            over.set()
+            return supervise(work, limit, watch, lambda: _OVERRUN + self._loading_seconds)
+        except OutOfTimeError:
+            os._exit(OVERRAN)
 
 
 def _query(attempt: _Attempt) -> Answered:
     from lbmsolve.qbbn.api import Network
 
-    options, started = attempt.job.options, time.monotonic()
+    options, budget = attempt.job.options, attempt.budget
     attempt.is_timed = options.time_limit is not None
     result = Network.read(attempt.job.path).query(
         method=options.method,
         time_limit=options.time_limit,
         seed=options.seed,
-        stop=attempt.stop,
-        started=started,
+        stop=budget.stop,
+        started=budget.started,
     )
     return Answered("query", result)
 
 
 def _solve(attempt: _Attempt) -> Answered:
-    path, options = attempt.job.path, attempt.job.options
-    settings = Settings(**options.solver_keywords(), stop=attempt.stop, started=time.monotonic())
-    clock, warnings = Clock(settings), list[str]()
+    path, options, budget = attempt.job.path, attempt.job.options, attempt.budget
+    settings = Settings(**options.solver_keywords(), stop=budget.stop, started=budget.started)
+    warnings: list[str] = []
 
     def checkpoint() -> None:
-        if time.monotonic() > clock.started + LEAST_READING:
-            clock.checkpoint()
+        if budget.elapsed() > LEAST_READING:
+            budget.check()
 
     with suppress(OutOfTimeError):
         command, problem = read_for_command(path, options, warnings.append, checkpoint)
         attempt.is_timed = math.isfinite(seconds_allowed(command, settings))
         result = run_command(command, problem, settings)
         return Answered(command, replace(result, warnings=tuple(warnings)))
-    seconds, stopped = time.monotonic() - clock.started, f"{clock.cut_short} while reading"
-    unknown = Result(Status.UNKNOWN, options.seed, seconds, stopped)
+    stopped = f"{budget.cut_short()} while reading"
+    unknown = Result(Status.UNKNOWN, options.seed, budget.elapsed(), stopped)
     return Answered(likely_command(path, options), unknown)

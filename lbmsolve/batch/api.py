@@ -19,15 +19,13 @@ from lbmsolve.batch.options import Options
 from lbmsolve.batch.pool import LocalPool, Pool
 from lbmsolve.batch.store import Store, answer_key
 from lbmsolve.batch.table import export_csv, require_replaceable
-from lbmsolve.reasoning.background import OutOfTimeError
 from lbmsolve.support.cores import usable_cores
 from lbmsolve.support.errors import InputError, LbmError, UsageError
 from lbmsolve.support.files import FilePath, check_outputs
+from lbmsolve.support.supervisor import POLL, OutOfTimeError
 
 if TYPE_CHECKING:
     from lbmsolve.batch.scheduler import Scheduler
-
-_POLL = 0.05
 
 
 @dataclass
@@ -178,7 +176,7 @@ class _Batch:
 
     def _wait(self) -> None:
         with suppress(queue.Empty):
-            self._record(*self.ended.get(timeout=_POLL))
+            self._record(*self.ended.get(timeout=POLL))
         self._catch_up()
 
     def _catch_up(self) -> None:

@@ -12,9 +12,9 @@ from lbmsolve.batch.pool import Done
 from lbmsolve.batch.problems import read_for_command
 from lbmsolve.batch.scheduler import Cluster, Host, LostTaskError, Scheduler
 from lbmsolve.batch.supervisor import Worker, answer_in
-from lbmsolve.reasoning.background import OutOfTimeError
 from lbmsolve.solve.result import Result, Status
 from lbmsolve.support.errors import InputError
+from lbmsolve.support.supervisor import OutOfTimeError
 
 _QUIET_SECONDS = 3.0
 # Once the batch is told to stop, a check that takes longer than this is abandoned.

@@ -77,7 +77,7 @@ class _Spread:
         engines = list(dict.fromkeys([asked, *["rbm"] * (asked == "auto"), *alone]))
         complain_at = time.monotonic() + _QUIET_SECONDS
         try:
-            while not (shared.is_settled or run.cut_short() or self._all_ended()):
+            while not (shared.is_settled or run.budget.cut_short() or self._all_ended()):
                 if (threads := self._cluster.threads()) is not None:
                     self._staff(threads, engines)
                     if not threads and time.monotonic() > complain_at:
@@ -105,7 +105,7 @@ class _Spread:
             self._note(str(silence))
         if not (self._searches or self._ended):
             self._note("no worker took part")
-        return run.cut_short() or self._claims.stopped
+        return run.budget.cut_short() or self._claims.stopped
 
     def _note(self, text: str) -> None:
         self._shared.events.put(text)
@@ -142,7 +142,7 @@ class _Spread:
 
     def _start(self, place: _Place, number: int, engine: str) -> None:
         settings, task = self._run.settings, self._shared.task
-        left = self._run.deadline - time.monotonic()
+        left = self._run.budget.to_deadline()
         lead = _LEAD + _LEAD_A_LITERAL * len(task.clauses.literals)
         keywords = {
             "engine": engine,
@@ -167,7 +167,7 @@ class _Spread:
     def _reports(self) -> Iterator[Report]:
         messages: list[Report | _Search] = []
         with suppress(queue.Empty):
-            messages.append(self._inbox.get(timeout=self._run.patience()))
+            messages.append(self._inbox.get(timeout=self._run.budget.poll_seconds()))
         messages += [self._inbox.get() for _ in range(self._inbox.qsize())]
         for message in messages:
             if isinstance(message, Report):

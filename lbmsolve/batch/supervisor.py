@@ -19,9 +19,9 @@ from lbmsolve.batch.answering import answer
 from lbmsolve.batch.job import Job, Outcome
 from lbmsolve.batch.worker import OVERRAN, STOP_SIGNAL, Finished, Link
 from lbmsolve.support.signals import STOP_SIGNALS
+from lbmsolve.support.supervisor import POLL, OutOfTimeError
 
 Value = TypeVar("Value")
-_POLL = 0.025
 _START = "from lbmsolve.batch.worker import main; main()"
 _of_thread = threading.local()
 
@@ -75,7 +75,7 @@ class Worker:
         try:
             self._connection.send(job)
             while time.monotonic() < kill_at:
-                if self._connection.poll(_POLL):
+                if self._connection.poll(POLL):
                     if isinstance(message := self._connection.recv(), Finished):
                         return cast(Value, self._finish(message))
                     hear(message)
@@ -134,7 +134,7 @@ def _children(worker: psutil.Process) -> list[psutil.Process]:
 
 def _cause_of_death(code: int) -> str:
     if code == OVERRAN:
-        return "stopped before there was an answer; allow more time"
+        return str(OutOfTimeError())
     cause = f"signal {-code}: {signal.strsignal(-code)}" if code < 0 else f"exit code {code}"
     return f"the worker died ({cause})"
 

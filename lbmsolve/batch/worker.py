@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 from lbmsolve.support.loading import LOADING
+from lbmsolve.support.supervisor import POLL
 
 STOP_SIGNAL = signal.SIGUSR1
 # The exit code of a worker that had to end itself to keep a time limit.
@@ -60,7 +61,7 @@ def _tidy(seconds: float) -> None:
         while not thread.daemon and thread is not threading.current_thread() and thread.is_alive():
             if LOADING.running:  # That serves the next job too.
                 break
-            thread.join(0.02)
+            thread.join(POLL)
     if seconds > _LONG_JOB and not LOADING.running:
         collect_garbage()
 

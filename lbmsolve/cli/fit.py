@@ -1,18 +1,16 @@
 """`lbmsolve fit`"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from lbmsolve.cli.output import JsonFlag, print_json, warn
 from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
-from lbmsolve.cli.waiting import in_time
-from lbmsolve.qbbn.api import SECONDS_AFTER_STOP, Network
+from lbmsolve.cli.waiting import waiting
+from lbmsolve.qbbn.api import Network
 from lbmsolve.support.errors import UsageError
 from lbmsolve.support.files import check_outputs
-
-if TYPE_CHECKING:
-    from lbmsolve.qbbn.fitting.fit import Fitted
+from lbmsolve.support.supervisor import Budget, supervise
 
 app = typer.Typer(add_completion=False)
 
@@ -45,16 +43,22 @@ def fit(
         nonlocal phase
         phase = text
 
-    def work() -> "Fitted":
-        network = Network.read(rules)
+    with waiting(lambda: phase) as watch:
+        network = supervise(
+            lambda _: Network.read(rules), Budget.of(time_limit, stop, STARTED), watch
+        )
         check_outputs([*network.files, data], [output])
         for warning in network.warnings:
             warn(warning)
-        return network.fit(
-            data, seed=seed, time_limit=time_limit, stop=stop, started=STARTED, progress=note
+        fitted = network.fit(
+            data,
+            seed=seed,
+            time_limit=time_limit,
+            stop=stop,
+            started=STARTED,
+            progress=note,
+            watch=watch,
         )
-
-    fitted = in_time(work, stop, time_limit, lambda: SECONDS_AFTER_STOP, lambda: phase)
     if output is not None:
         fitted.save(output)
     for line, _, kind, value in fitted.parameters:

@@ -43,7 +43,7 @@ def die_on_signals() -> None:
 
 
 def stop_on_signals() -> threading.Event:
-    """Runner a stop signal, held back since start-up, into a request for the best answer."""
+    """Turn a stop signal, held back since start-up, into a request for the best answer."""
     stop = threading.Event()
 
     def request_stop(received: int, _: object) -> None:

@@ -10,12 +10,13 @@ import typer
 
 from lbmsolve.cli.output import JsonFlag, print_json, warn
 from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
-from lbmsolve.cli.waiting import in_time
-from lbmsolve.qbbn.api import DEFAULT_SECONDS, SECONDS_AFTER_STOP, Network
+from lbmsolve.cli.waiting import waiting
+from lbmsolve.qbbn.api import DEFAULT_SECONDS, Network
 from lbmsolve.qbbn.fields import query_fields
 from lbmsolve.qbbn.inference import DEFAULT_TOLERANCE, Method
 from lbmsolve.qbbn.results import Answer, Belief, Explanation, QueryResult, World
 from lbmsolve.support.files import check_outputs
+from lbmsolve.support.supervisor import Budget, supervise
 
 # A line of text, and the branches under it.
 Branch = tuple[str, list["Branch"]]
@@ -75,13 +76,12 @@ def query(
 
         picture_format(plot)
 
-    # Kept to the end, because freeing a large one would delay the answer.
-    networks: list[Network] = []
-
-    def work() -> QueryResult:
-        networks.append(Network.read(rules))
-        check_outputs(networks[0].files, [plot])
-        return networks[0].query(
+    with waiting() as watch:
+        network = supervise(
+            lambda _: Network.read(rules), Budget.of(time_limit, stop, STARTED), watch
+        )
+        check_outputs(network.files, [plot])
+        result = network.query(
             queries or (),
             observe or (),
             method=method,
@@ -93,12 +93,8 @@ def query(
             graph=plot is not None,
             stop=stop,
             started=STARTED,
+            watch=watch,
         )
-
-    def patience() -> float:
-        return SECONDS_AFTER_STOP if networks and method.may_sample else 0.0
-
-    result = in_time(work, stop, time_limit, patience)
     for warning in result.warnings:
         warn(warning)
     if as_json:

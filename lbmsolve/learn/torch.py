@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from numbers import Real
 
 from lbmsolve.learn.layer import MissingTorchError
+from lbmsolve.support.supervisor import OutOfTimeError
 
 if find_spec("torch") is None:
     raise MissingTorchError("torch")
@@ -20,7 +21,7 @@ from lbmsolve.formats.sources import Source
 from lbmsolve.learn.layer.energy import Energy
 from lbmsolve.learn.layer.posterior import Exact, Propagated
 from lbmsolve.learn.layer.rules import fingerprint, read_rules
-from lbmsolve.learn.layer.search import OutOfTimeError, Search
+from lbmsolve.learn.layer.search import NO_WORLD_IN_TIME, Projector
 from lbmsolve.learn.layer.unknowns import enumerated
 from lbmsolve.logic.given import Numbering
 from lbmsolve.logic.names import normalised
@@ -28,7 +29,7 @@ from lbmsolve.support.errors import UsageError
 
 __all__ = ["ApproximateWarning", "LogicLayer", "UnprovenWarning"]
 
-_STATE_VERSION = 1
+LAYER_STATE_VERSION = 1
 _USUAL_CONFIDENCE = 5.0
 _USUAL_SECONDS = 30.0
 # Logits past this are certainties: sums of larger ones would swallow the rest.
@@ -71,7 +72,7 @@ class LogicLayer(torch.nn.Module):
         if confidence is not None and not 0 < confidence < math.inf:
             raise UsageError("the confidence must be above 0")
         self.rules = read_rules(rules, names)
-        self._energy, self._search = Energy(self.rules), Search(self.rules)
+        self._energy, self._search = Energy(self.rules), Projector(self.rules)
         self._numbering = Numbering(self.rules)
         if confidence is None:
             # A rule over n names has up to n near misses, which must not add up to a match.
@@ -152,7 +153,7 @@ class LogicLayer(torch.nn.Module):
             case = int((changed & is_best).nonzero()[0])
             raise UsageError(f"in case {case}, the values to keep contradict the hard rules")
         if changed.any():
-            raise OutOfTimeError
+            raise OutOfTimeError(NO_WORLD_IN_TIME)
         _report(is_best, proven)
         return _like(values, worlds)
 
@@ -220,7 +221,7 @@ class LogicLayer(torch.nn.Module):
     def get_extra_state(self) -> Tensor:
         """JSON in a tensor of bytes, which `weights_only` loading and safetensors both accept."""
         state = {
-            "version": _STATE_VERSION,
+            "version": LAYER_STATE_VERSION,
             "rules": fingerprint(self.rules),
             "confidence": self.confidence,
             "epsilon": self.epsilon,
@@ -230,7 +231,7 @@ class LogicLayer(torch.nn.Module):
     def set_extra_state(self, state: Tensor) -> None:
         try:
             saved = json.loads(bytes(state.to(torch.uint8).tolist()))
-            if saved["version"] > _STATE_VERSION:
+            if saved["version"] > LAYER_STATE_VERSION:
                 raise UsageError("this state was saved by a later lbmsolve; upgrade to load it")
             rules, settings = saved["rules"], (float(saved["confidence"]), float(saved["epsilon"]))
         except (json.JSONDecodeError, UnicodeError, AttributeError, KeyError, TypeError):

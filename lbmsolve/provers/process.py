@@ -9,22 +9,17 @@ import threading
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from contextvars import ContextVar
 from multiprocessing.connection import Connection, Pipe
 from typing import NoReturn
 
 from lbmsolve.provers.messages import Failed, Message, Send
 from lbmsolve.support.signals import STOP_SIGNALS
+from lbmsolve.support.supervisor import FORK_IS_SAFE
 
 _PR_SET_PDEATHSIG = 1
-_forking = ContextVar("forking", default=False)
 
 # The warning is about locks that other threads hold at a fork. A prover takes none.
 warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning, __name__)
-
-
-def is_forking_a_prover() -> bool:
-    return _forking.get()
 
 
 class ProverProcess:
@@ -41,12 +36,12 @@ class ProverProcess:
         # Until the child has dropped our handlers, a signal must not run them there.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         try:
-            _forking.set(True)
+            FORK_IS_SAFE.set(True)
             self.pid = os.fork()
             if self.pid == 0:
                 _run_child(job, sender, parent)
         finally:
-            _forking.set(False)
+            FORK_IS_SAFE.set(False)
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             sender.close()
 

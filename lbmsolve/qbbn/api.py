@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from lbmsolve.qbbn import explain as explaining
 from lbmsolve.qbbn.gates import Posterior
 from lbmsolve.qbbn.grounding import Grounding
 from lbmsolve.qbbn.inference import DEFAULT_TOLERANCE, Method
-from lbmsolve.qbbn.limits import Budget, OutOfTimeError, TooHardError, collector_paused
+from lbmsolve.qbbn.limits import TooHardError, collector_paused
 from lbmsolve.qbbn.program import Program, Statement
 from lbmsolve.qbbn.question import Question, Request
 from lbmsolve.qbbn.reader import input_file, parse_program, read_program
@@ -26,6 +27,7 @@ from lbmsolve.qbbn.simulation import simulate
 from lbmsolve.qbbn.worlds import Worlds, parse_worlds
 from lbmsolve.support.errors import InputError, UsageError
 from lbmsolve.support.files import FilePath
+from lbmsolve.support.supervisor import Budget, OutOfTimeError, check_time_limit, supervise
 
 if TYPE_CHECKING:
     from lbmsolve.qbbn.fitting.fit import Fitted
@@ -33,9 +35,11 @@ if TYPE_CHECKING:
 # Without a time limit, estimates stop improving after this long.
 DEFAULT_SECONDS = 15.0
 # Stopped before there is any answer, a query may take this long for a rough estimate.
-SECONDS_AFTER_STOP = 3.0
+_SECONDS_AFTER_STOP = 3.0
 # The rest of a time limit is for gathering the answers.
 _PLANNED_SHARE = 0.95
+# An abandoned query may still be grounding, so whatever comes next waits for it.
+_LOCKS: WeakKeyDictionary[Grounding, threading.Lock] = WeakKeyDictionary()
 
 
 class Network:
@@ -82,15 +86,17 @@ class Network:
         file_evidence: bool = True,
         stop: threading.Event | None = None,
         started: float | None = None,
+        watch: Callable[[], object] = lambda: None,
     ) -> QueryResult:
         """Answer the file's queries and these, given the file's observations and these.
 
         Constraints are part of the rules, so they hold whatever `file_evidence` is.
         Sampling ends once every 95% half-width is within `tolerance`. Setting `stop` asks for the
         best answer so far. `started` is the `time.monotonic()` from which the time limit counts.
+        `watch` is called many times a second.
         """
-        started = time.monotonic() if started is None else started
         _check_options(method, time_limit, seed, tolerance)
+        budget = Budget.of(time_limit, stop, started)
         program = self._program
         program.require_parameters()
         asked = self._requests(program.queries if file_queries else [], queries, "query")
@@ -99,16 +105,21 @@ class Network:
             raise InputError(program.source, None, "nothing to answer: add a query, or --query")
         if explain and not asked:
             raise UsageError("there is nothing to explain: add a query")
-        limit = math.inf if time_limit is None else time_limit
-        planned = DEFAULT_SECONDS if time_limit is None else _PLANNED_SHARE * limit
-        budget = Budget(started + limit, started + planned, stop or threading.Event())
+        planned = DEFAULT_SECONDS if time_limit is None else _PLANNED_SHARE * time_limit
         question = Question(self._grounding, Method(method), seed, tolerance or DEFAULT_TOLERANCE)
-        question.pose(asked, seen, budget)
-        try:
-            result = _answer(question, budget, explain, mpe, graph)
-        except ImpossibleError:
-            raise question.impossible(budget) from None
-        return replace(result, seconds=time.monotonic() - started)
+
+        def work(budget: Budget) -> QueryResult:
+            with _lock(self._grounding):
+                question.pose(asked, seen, budget)
+                try:
+                    return _answer(question, budget, explain, mpe, graph)
+                except ImpossibleError:
+                    raise question.impossible(budget) from None
+
+        after_stop = _SECONDS_AFTER_STOP if question.method.may_sample else 0.0
+        budget = replace(budget, goal=budget.started + planned)
+        result = supervise(work, budget, watch, after_stop=after_stop)
+        return replace(result, seconds=budget.elapsed())
 
     def _requests(
         self, own: list[Statement], texts: str | Iterable[str], kind: str
@@ -133,7 +144,8 @@ class Network:
         if not 0 <= missing <= 1:
             raise UsageError("the share of missing values must be from 0 to 1")
         self._program.require_parameters()
-        return simulate(self._grounding, count, missing, seed)
+        with _lock(self._grounding):
+            return simulate(self._grounding, count, missing, seed)
 
     def fit(
         self,
@@ -144,19 +156,28 @@ class Network:
         stop: threading.Event | None = None,
         started: float | None = None,
         progress: Callable[[str], object] = lambda _: None,
+        watch: Callable[[], object] = lambda: None,
     ) -> "Fitted":
         """Learn each `?` from a CSV file of worlds, or from `Worlds`.
 
         The time limit and `stop` give the best values so far, with `finished` false. `progress` is
-        called often with a few words on how far the work is.
+        called often, in the thread that works, with a few words on how far the work is.
         """
-        started = time.monotonic() if started is None else started
+        _check_seed(seed)
+        check_time_limit(time_limit)
+        budget = Budget.of(time_limit, stop, started)
+        end = math.inf if time_limit is None else budget.started + _PLANNED_SHARE * time_limit
+
+        def work(own: Budget) -> "Fitted":
+            return self._fit(data, seed, replace(own, deadline=end), progress)
+
+        return supervise(work, budget, watch, after_stop=_SECONDS_AFTER_STOP)
+
+    def _fit(
+        self, data: FilePath | Worlds, seed: int, budget: Budget, progress: Callable[[str], object]
+    ) -> "Fitted":
         from lbmsolve.qbbn.fitting.fit import fit
 
-        _check_seed(seed)
-        _check_time_limit(time_limit)
-        deadline = math.inf if time_limit is None else started + _PLANNED_SHARE * time_limit
-        budget = Budget(deadline, deadline, stop or threading.Event())
         if not isinstance(data, Worlds):
             with collector_paused():
                 table = read_table(data)
@@ -173,21 +194,20 @@ class Network:
         return fit(self._program, Worlds(data.names, values), blame, seed, budget, progress)
 
 
+def _lock(grounding: Grounding) -> threading.Lock:
+    return _LOCKS.setdefault(grounding, threading.Lock())
+
+
 def _check_seed(seed: int) -> None:
     if not (isinstance(seed, Integral) and 0 <= seed <= 2**128):
         raise UsageError("the seed must be a whole number from 0 to 2^128")
-
-
-def _check_time_limit(time_limit: float | None) -> None:
-    if time_limit is not None and not time_limit >= 0:
-        raise UsageError("the time limit must be 0 seconds or more")
 
 
 def _check_options(
     method: str, time_limit: float | None, seed: int, tolerance: float | None
 ) -> None:
     _check_seed(seed)
-    _check_time_limit(time_limit)
+    check_time_limit(time_limit)
     if method not in list(Method):
         raise UsageError(f"the method must be one of {', '.join(Method)}")
     if tolerance is None:
@@ -207,7 +227,8 @@ def _infer_even_if_stopped(question: Question, budget: Budget) -> Posterior:
             raise
     now = time.monotonic()
     question.method = Method.SAMPLE
-    return question.infer(asked, Budget(min(budget.deadline, now + SECONDS_AFTER_STOP), now + 0.1))
+    deadline = min(budget.deadline, now + _SECONDS_AFTER_STOP)
+    return question.infer(asked, Budget(deadline, now + 0.1, stop=budget.abandoned))
 
 
 def _answer(

@@ -13,9 +13,10 @@ from lbmsolve.qbbn.gates import (
     variable,
 )
 from lbmsolve.qbbn.joins import TOO_LARGE, Joiner
-from lbmsolve.qbbn.limits import MAX_GROUND_RULES, Budget
+from lbmsolve.qbbn.limits import MAX_GROUND_RULES
 from lbmsolve.qbbn.program import ProblemError, Program, Statement
 from lbmsolve.support.errors import InputError
+from lbmsolve.support.supervisor import Budget
 
 
 class _Numbering(dict[Atom, int]):

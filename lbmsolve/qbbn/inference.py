@@ -9,9 +9,10 @@ import numpy as np
 
 from lbmsolve.qbbn.exact import choice
 from lbmsolve.qbbn.gates import Gate, Gates, Posterior, components, size
-from lbmsolve.qbbn.limits import Budget, OutOfTimeError, TooHardError
+from lbmsolve.qbbn.limits import TooHardError
 from lbmsolve.qbbn.rewrite import unroll_small_cycles
 from lbmsolve.qbbn.simplify import ImpossibleError, simplify
+from lbmsolve.support.supervisor import Budget, OutOfTimeError
 
 DEFAULT_TOLERANCE = 0.003
 # The share of the time that `auto` lets exact methods plan for.
@@ -112,7 +113,7 @@ def _sample(
             remaining -= size(part)
             if position == 0:
                 found.insert(0, better)
-            elif not budget.expired():  # One that was cut short may be the rougher of the two.
+            elif not budget.cut_short():  # One that was cut short may be the rougher of the two.
                 found[position] = better
             if budget.left() <= 0:
                 break

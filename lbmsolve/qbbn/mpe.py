@@ -22,13 +22,13 @@ from lbmsolve.qbbn.gates import (
     prior,
     variable,
 )
-from lbmsolve.qbbn.limits import Budget, OutOfTimeError
 from lbmsolve.qbbn.question import Question
 from lbmsolve.qbbn.results import Cause, World
 from lbmsolve.qbbn.rewrite import expand_weights
 from lbmsolve.qbbn.simplify import ImpossibleError
 from lbmsolve.solve.api import maxsat
 from lbmsolve.solve.result import Status
+from lbmsolve.support.supervisor import Budget, OutOfTimeError
 
 # Costs are whole numbers of this many parts of a nat.
 _SCALE = 1e9

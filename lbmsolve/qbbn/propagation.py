@@ -14,9 +14,9 @@ import numpy as np
 from lbmsolve.qbbn import message_kernels as kernels
 from lbmsolve.qbbn.exact.factors import factor, is_one_table
 from lbmsolve.qbbn.gates import NEVER, Gate, Gates, Posterior, ancestry, parents, prior
-from lbmsolve.qbbn.limits import Budget
 from lbmsolve.qbbn.simplify import ImpossibleError
 from lbmsolve.support.arrays import Array, starts_of
+from lbmsolve.support.supervisor import Budget
 
 _TOLERANCE = 1e-7
 _MAX_SWEEPS = 1000
@@ -186,7 +186,7 @@ def propagate(gates: Gates, is_forest: bool, budget: Budget) -> Posterior:
         for part in parts:
             if is_forest or not swept:
                 budget.check()
-            elif budget.expired() or (swept > 2 and budget.left() <= 0):
+            elif budget.cut_short() or (swept > 2 and budget.left() <= 0):
                 return math.inf
             change = max(change, kernels.update(graph, part, damping, tolerance, scratch))
         return change
@@ -200,7 +200,7 @@ def propagate(gates: Gates, is_forest: bool, budget: Budget) -> Posterior:
         change = sweep(inward if swept % 2 else slices, damping, _TOLERANCE / 10)
         converged = change < _TOLERANCE and swept > 0
         swept += 1
-        if budget.expired():
+        if budget.cut_short():
             break
 
     if graph.sure.all(axis=1).any() or np.isnan(graph.totals).any():

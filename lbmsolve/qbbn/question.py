@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from lbmsolve.qbbn.gates import Gate, Posterior, Rule, conjunction
 from lbmsolve.qbbn.grounding import Grounding
 from lbmsolve.qbbn.inference import Method, conflict, infer
-from lbmsolve.qbbn.limits import Budget
 from lbmsolve.qbbn.program import Statement
 from lbmsolve.qbbn.results import ImpossibleEvidenceError
 from lbmsolve.qbbn.syntax import quoted
 from lbmsolve.support.errors import InputError
+from lbmsolve.support.supervisor import Budget
 
 # A query or an observation, with the source and line to blame for it.
 Request = tuple[Statement, str, int | None]

@@ -6,11 +6,11 @@ import numpy as np
 
 from lbmsolve.qbbn.gates import Gate, Gates, ancestry, components
 from lbmsolve.qbbn.grounding import Grounding
-from lbmsolve.qbbn.limits import Budget
 from lbmsolve.qbbn.rewrite import unused_numbers
 from lbmsolve.qbbn.worlds import UNKNOWN, Worlds
 from lbmsolve.support.arrays import Array
 from lbmsolve.support.errors import InputError
+from lbmsolve.support.supervisor import Budget
 
 _CELLS_AT_ONCE = 1 << 24
 _DRAWS_PER_WORLD = 100_000

@@ -1,4 +1,4 @@
-"""The finders of models, taking turns: the machine's chains, an engine, a prover and a diagram."""
+"""Finding models: the machine's chains, an engine, a prover and a diagram share the time."""
 
 import threading
 import time
@@ -17,26 +17,30 @@ from lbmsolve.logic.problem import Problem
 from lbmsolve.provers.messages import Failed, Model, Refuted
 from lbmsolve.provers.process import ProverProcess
 from lbmsolve.rbm.machine import Machine
-from lbmsolve.reasoning.background import Clock
 from lbmsolve.solve.settings import Settings
 from lbmsolve.solve.task import Task
-from lbmsolve.solve.workers import awaited_before_fork
 from lbmsolve.support.arrays import Array, Bools
-from lbmsolve.support.loading import LOADING
+from lbmsolve.support.loading import LOADING, working_time
+from lbmsolve.support.scheduler import Scheduler
+from lbmsolve.support.supervisor import (
+    Budget,
+    awaited_before_fork,
+)
 
 CHAINS = "tempering"
-_TURN = 0.01
+# The seconds of a time slice.
+_SLICE = 0.01
 # Seconds that the others each get first, so that an easy file never loads compiled code.
 _HEAD_START = 0.15
-# The first turn of the diagram or the chains cannot pause, so it is charged in advance.
+# The first time slice of the diagram or the chains cannot pause, so it is charged in advance.
 _SECONDS_A_FACTOR = 5e-6
 # No pool holds this many models. Only the diagram can count them, so the chains then rest, and
-# the prover's time counts this many times over.
-_UNLISTABLE, _HOPELESS_PRICE = 1 << 25, 30
+# the prover's share falls to this.
+_UNLISTABLE, _HOPELESS_SHARE = 1 << 25, 1 / 30
 _Finder = Generator[Bools | None, None, None]
 
 
-class Hunt:
+class Enumerator:
     """Worlds have a column for each variable of the hard `factors`, which is not every variable."""
 
     def __init__(
@@ -62,14 +66,14 @@ class Hunt:
     def is_unlistable(self) -> bool:
         return self.least_count >= _UNLISTABLE
 
-    def turns(
-        self, clock: Clock, count_only: bool = False
+    def time_slices(
+        self, budget: Budget, count_only: bool = False
     ) -> Generator[tuple[str, Bools | None], None, None]:
-        """Who had the turn, and any models, with repeats. It ends at a proof or the time limit.
+        """Who had the slice, and any models, with repeats. It ends at a proof or the time limit.
 
         With `count_only`, it also ends if the models are too many to list and no diagram is coming.
         """
-        price = 1
+        share = 1.0
         if self._settings.with_prover:
             from lbmsolve.provers.listing import NAME
 
@@ -77,29 +81,31 @@ class Hunt:
             finders[CHAINS] = self._chains_once_loaded()
             seconds: Callable[[], float] = time.monotonic
             setting_up = len(self._factors) * _SECONDS_A_FACTOR
-            spent = {DIAGRAM: setting_up, NAME: 0.0, CHAINS: setting_up + _HEAD_START}
+            due = Scheduler({DIAGRAM: setting_up, NAME: 0.0, CHAINS: setting_up + _HEAD_START})
         else:
             engine = self._settings.engine if self._settings.engine in ENGINES else "focused"
             finders = {CHAINS: self._chains(), engine: self._restarts(engine)}
-            spent, seconds = {CHAINS: 0.0, engine: _HEAD_START}, clock.search_seconds
+            due, seconds = Scheduler({CHAINS: 0.0, engine: _HEAD_START}), working_time
         with ExitStack() as stack:
             for finder in finders.values():
                 stack.enter_context(closing(finder))
-            while finders and not (clock.cut_short or self.exhausted_by or self.diagram.is_built):
+            while finders and not (
+                budget.cut_short() or self.exhausted_by or self.diagram.is_built
+            ):
                 if self.is_unlistable and DIAGRAM not in finders:
                     return
-                name, began = min(finders, key=spent.__getitem__), seconds()
+                name, began = due.pick(finders), seconds()
                 try:
                     worlds = next(finders[name])
                 except StopIteration:
                     del finders[name]
                     continue
-                spent[name] += (seconds() - began) * (1 if name == DIAGRAM else price)
+                due.charge(name, seconds() - began, 1.0 if name == DIAGRAM else share)
                 if worlds is not None and len(worlds):
                     if count_only and self._latest is None:
                         self.least_count = self._count_around(worlds[0])
                         if self.is_unlistable:
-                            price = _HOPELESS_PRICE
+                            share = _HOPELESS_SHARE
                             del finders[CHAINS]
                     self._latest = worlds[-1]
                     yield name, worlds
@@ -112,14 +118,14 @@ class Hunt:
         return 1 << len(list(flips))
 
     def _build_diagram(self) -> _Finder:
-        pause_at = time.monotonic() + _TURN
+        pause_at = time.monotonic() + _SLICE
         for _ in self.diagram.build():
             if time.monotonic() > pause_at:
                 yield None
-                pause_at = time.monotonic() + _TURN
+                pause_at = time.monotonic() + _SLICE
 
     def _chains_once_loaded(self) -> _Finder:
-        """They load in another thread, so that the prover and the diagram keep their turns."""
+        """They load in another thread, so that the prover and the diagram go on meanwhile."""
 
         def load() -> None:
             with LOADING, suppress(Exception):  # `_chains` will meet the same fault.
@@ -130,7 +136,7 @@ class Hunt:
         loader.start()
         awaited_before_fork().add(loader)
         while loader.is_alive():
-            loader.join(_TURN)
+            loader.join(_SLICE)
             yield None
         yield from self._chains()
 
@@ -167,7 +173,7 @@ class Hunt:
         with closing(ProverProcess(job)) as process:
             while True:
                 process.resume()
-                message = process.receive(_TURN)
+                message = process.receive(_SLICE)
                 if self._settings.cores == 1:
                     process.pause()
                 match message:

@@ -7,9 +7,9 @@ import numpy as np
 
 from lbmsolve.counting.exhaustive import Posterior
 from lbmsolve.logic.factors import Factor, soft_costs
-from lbmsolve.reasoning.background import Clock
 from lbmsolve.support.arrays import Array, Bools
-from lbmsolve.support.loading import LOADING
+from lbmsolve.support.loading import LOADING, working_time
+from lbmsolve.support.supervisor import Budget
 
 _BATCHES, _MOST_SLICES = 16, 512
 # Student's t for 95% and _BATCHES - 1 degrees of freedom.
@@ -31,7 +31,7 @@ def estimate(
     inverse_temperature: float,
     start: Bools | None,
     seed: int,
-    clock: Clock,
+    budget: Budget,
     seconds: float,
 ) -> Estimate | None:
     """None if no world that satisfies the hard factors was sampled in time."""
@@ -45,8 +45,8 @@ def estimate(
     # A row for each run of draws: how many worlds, and then in how many each variable is true.
     slices: list[Array] = []
     draws, draws_a_slice = 0, 1
-    end = clock.search_seconds() + seconds
-    while clock.search_seconds() < end and not clock.cut_short:
+    end = working_time() + seconds
+    while working_time() < end and not budget.cut_short():
         worlds, costs = chains.draw()
         if len(worlds) == 0:
             continue

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,13 +15,15 @@ from lbmsolve.logic.factors import Conditioned, condition, hard_factors
 from lbmsolve.logic.given import Given, resolve_literals
 from lbmsolve.logic.knowledge import groups_of, satisfy_hard
 from lbmsolve.logic.problem import Problem
-from lbmsolve.reasoning.background import Clock, in_background, read_formulas, require_showable
-from lbmsolve.reasoning.enumeration import CHAINS, Hunt, Pool
+from lbmsolve.reasoning.enumeration import CHAINS, Enumerator, Pool
+from lbmsolve.reasoning.reading import read_formulas, require_showable
 from lbmsolve.solve.api import reasoning_settings
 from lbmsolve.solve.result import Assignment
 from lbmsolve.solve.settings import DEFAULT_SECONDS, Settings
 from lbmsolve.support.arrays import Array, Bools
 from lbmsolve.support.errors import InputError, UsageError
+from lbmsolve.support.loading import working_time
+from lbmsolve.support.supervisor import TIME_LIMIT_REACHED, Budget, supervise_each
 
 _BATCH_VALUES, _LARGEST_BATCH = 1 << 22, 1 << 12
 # With no prover and no time limit, give up after this many seconds and finds a model with no news.
@@ -85,21 +87,21 @@ def models(
     if count and on_models is not None:
         raise UsageError("a count lists no models, so on_models would never be called")
     settings = reasoning_settings("models", given, options)
-    clock, warnings = Clock(settings), list[str]()
+    budget, warnings = Budget.of(settings.time_limit, settings.stop, settings.started), list[str]()
 
-    def work() -> Generator[Models, None, None]:
-        problem = read_formulas(source, settings, clock, warnings)
+    def work(budget: Budget) -> Iterator[Models]:
+        problem = read_formulas(source, settings, budget, warnings)
         if problem.has_weights:
             warnings.append(f"{source_name(source)}: models ignores what is soft; reason weighs it")
         shown = _shown_variables(source_name(source), problem, project)
-        search = _Search(problem, shown, settings, clock)
+        search = _ModelFinder(problem, shown, settings, budget)
         if sample is not None:
             yield from search.sample(sample)
         else:
             yield from search.count(limit) if count else search.listing(limit)
 
     latest, kept, warned = Models(), [], 0
-    for latest in in_background(work(), clock):
+    for latest in supervise_each(work, budget):
         for warning in warnings[warned:]:
             settings.listener.warned(warning)
         warned = len(warnings)
@@ -108,27 +110,27 @@ def models(
         elif len(latest.values):
             on_models(latest)
     values = np.concatenate(kept) if kept else latest.values[:0]
-    stopped = latest.stopped or ("interrupted" if settings.stop.is_set() else "time limit reached")
+    stopped = latest.stopped or budget.cut_short() or TIME_LIMIT_REACHED
     return replace(latest, values=values, stopped=stopped, warnings=tuple(warnings))
 
 
-class _Search:
-    """A core is a model of the constrained variables. Each `loose` variable doubles the count."""
+class _ModelFinder:
+    """A partial model sets the constrained variables. Each free variable doubles the count."""
 
-    def __init__(self, problem: Problem, shown: Array, settings: Settings, clock: Clock):
-        self._problem, self._settings, self._clock = problem, settings, clock
-        self._groups = groups_of(problem)
+    def __init__(self, problem: Problem, shown: Array, settings: Settings, budget: Budget):
+        self._problem, self._settings, self._budget = problem, settings, budget
+        self._began, self._groups = working_time(), groups_of(problem)
         self._assumed = np.array(resolve_literals(problem, settings.assume), int)
         self._shown = shown
         conditioned = condition(hard_factors(self._groups), self._assumed.tolist())
         settled = conditioned or Conditioned(set(), 0, [])
         known, factors = sorted(settled.known), settled.factors
-        self._hunt = Hunt(problem, known, factors, set(self._shown.tolist()), settings)
+        self._enumerator = Enumerator(problem, known, factors, set(self._shown.tolist()), settings)
         self._base = settled.world(problem.variable_count)
-        self._loose = np.setdiff1d(self._shown, [*map(abs, known), *self._hunt.variables])
+        self._free = np.setdiff1d(self._shown, [*map(abs, known), *self._enumerator.variables])
         size = 1 + problem.variable_count + sum(len(group.lines) for group in self._groups)
         self._batch = min(_BATCH_VALUES // size + 1, _LARGEST_BATCH)
-        self._pool = Pool(self._hunt.is_shown)
+        self._pool = Pool(self._enumerator.is_shown)
         self._is_refuted = conditioned is None
         self._found_by: Counter[str] = Counter()
         self._found_at, self._stopped = 0.0, ""
@@ -138,62 +140,65 @@ class _Search:
             tuple(self._shown.tolist()), names, np.zeros((0, len(self._shown)), bool)
         )
 
+    def _search_seconds(self) -> float:
+        return working_time() - self._began
+
     def _finds(
         self, patience: float, count_only: bool = False
     ) -> Iterator[tuple[str, Bools, Bools]]:
-        """The finder, its cores and the new ones among them, until a proof or a limit."""
-        hunt, clock, dry_finds = self._hunt, self._clock, 0
+        """The finder, its partial models and the new ones among them, until a proof or a limit."""
+        enumerator, budget, dry_finds = self._enumerator, self._budget, 0
         if self._is_refuted:
             return
         is_open_ended = self._settings.time_limit is None
-        with closing(hunt.turns(clock, count_only)) as turns:
-            for name, cores in turns:
-                if cores is not None:
-                    fresh = self._pool.unseen(cores)
-                    dry_finds = 0 if len(fresh) else dry_finds + len(cores)
+        with closing(enumerator.time_slices(budget, count_only)) as slices:
+            for name, partials in slices:
+                if partials is not None:
+                    fresh = self._pool.unseen(partials)
+                    dry_finds = 0 if len(fresh) else dry_finds + len(partials)
                     self._credit(name, len(fresh))
-                    yield name, cores, fresh
-                seconds = clock.search_seconds()
+                    yield name, partials, fresh
+                seconds = self._search_seconds()
                 is_dry = dry_finds > _DRY_FINDS * len(self._pool) and not self._settings.with_prover
                 if self._pool.is_full:
                     self._stopped = "too many models to remember"
                 elif is_open_ended and seconds > patience:
-                    self._stopped = "time limit reached"
+                    self._stopped = TIME_LIMIT_REACHED
                 elif is_open_ended and is_dry and seconds > _DRY_SECONDS + 2 * self._found_at:
                     self._stopped = "the chains find nothing new"
                 if self._stopped:
                     return
-        self._proven_by = DIAGRAM if hunt.diagram.is_built else hunt.exhausted_by
-        if hunt.is_unlistable and not clock.cut_short:
+        self._proven_by = DIAGRAM if enumerator.diagram.is_built else enumerator.exhausted_by
+        if enumerator.is_unlistable and not budget.cut_short():
             self._stopped = "too many models to list"
 
     @property
     def _patience(self) -> float:
         return np.inf if self._settings.with_prover else DEFAULT_SECONDS
 
-    def _credit(self, name: str, cores: int) -> None:
-        if cores:
-            self._found_by[name] += cores
-            self._found_at = self._clock.search_seconds()
+    def _credit(self, name: str, count: int) -> None:
+        if count:
+            self._found_by[name] += count
+            self._found_at = self._search_seconds()
 
     @property
     def _count(self) -> int:
-        diagram = self._hunt.diagram
-        least = max(len(self._pool), self._hunt.least_count)
-        return (diagram.best_count if diagram.is_built else least) << len(self._loose)
+        diagram = self._enumerator.diagram
+        least = max(len(self._pool), self._enumerator.least_count)
+        return (diagram.best_count if diagram.is_built else least) << len(self._free)
 
-    def _checked(self, cores: Bools, loose: Bools | bool = False) -> Bools:
+    def _checked(self, partials: Bools, free: Bools | bool = False) -> Bools:
         """The shown values, once the whole assignments have passed the original formulas."""
-        worlds = np.tile(self._base, (len(cores), 1))
-        worlds[:, self._hunt.variables - 1], worlds[:, self._loose - 1] = cores, loose
+        worlds = np.tile(self._base, (len(partials), 1))
+        worlds[:, self._enumerator.variables - 1], worlds[:, self._free - 1] = partials, free
         agree = (worlds[:, np.abs(self._assumed) - 1] == (self._assumed > 0)).all()
         if not (agree and satisfy_hard(self._groups, worlds)):
             raise AssertionError("a model breaks a hard constraint")
         return worlds[:, self._shown - 1]
 
-    def _check(self, cores: Bools) -> None:
-        for first in range(0, len(cores), self._batch):
-            self._checked(cores[first : first + self._batch])
+    def _check(self, partials: Bools) -> None:
+        for first in range(0, len(partials), self._batch):
+            self._checked(partials[first : first + self._batch])
 
     def _report(self, count: int, values: Bools | None = None) -> Models:
         return replace(
@@ -206,7 +211,7 @@ class _Search:
 
     def _last_report(self, count: int, values: Bools | None = None) -> Models:
         proven_by = self._proven_by if count == self._count else None
-        stopped = self._stopped or self._clock.cut_short or "gave up"
+        stopped = self._stopped or self._budget.cut_short() or "gave up"
         report = self._report(count, values)
         return replace(report, proven_by=proven_by, stopped="proven" if proven_by else stopped)
 
@@ -217,8 +222,8 @@ class _Search:
                 yield self._report(self._count)
             if limit is not None and self._count >= limit:
                 self._stopped = "limit reached"
-        if self._hunt.diagram.is_built:
-            self._found_at = self._clock.search_seconds()
+        if self._enumerator.diagram.is_built:
+            self._found_at = self._search_seconds()
         yield self._last_report(self._count)
 
     def listing(self, limit: int | None) -> Iterator[Models]:
@@ -227,67 +232,67 @@ class _Search:
             values = values[: None if limit is None else limit - listed]
             listed += len(values)
             yield self._report(listed, values)
-            if listed == limit or self._clock.cut_short:
-                self._stopped = self._clock.cut_short or "limit reached"
+            if listed == limit or self._budget.cut_short():
+                self._stopped = self._budget.cut_short() or "limit reached"
                 break
         yield self._last_report(listed)
 
     def _each_batch(self) -> Iterator[Bools]:
         for _, _, fresh in self._finds(self._patience):
-            yield from self._with_every_loose_value(fresh)
-        diagram = self._hunt.diagram
+            yield from self._with_every_free_value(fresh)
+        diagram = self._enumerator.diagram
         total = diagram.best_count if diagram.is_built else 0
         for first in range(0, total if total > len(self._pool) else 0, self._batch):
-            cores = diagram.best_worlds(range(first, min(first + self._batch, total)))
-            self._credit(DIAGRAM, len(fresh := self._pool.unseen(cores, remember=False)))
-            yield from self._with_every_loose_value(fresh)
+            partials = diagram.best_worlds(range(first, min(first + self._batch, total)))
+            self._credit(DIAGRAM, len(fresh := self._pool.unseen(partials, remember=False)))
+            yield from self._with_every_free_value(fresh)
 
-    def _with_every_loose_value(self, cores: Bools) -> Iterator[Bools]:
-        # Past 40 loose variables, nobody will see the end of the first 2^40.
-        places = np.minimum(np.arange(len(self._loose)), 62)
-        total = len(cores) << min(len(self._loose), 40)
+    def _with_every_free_value(self, partials: Bools) -> Iterator[Bools]:
+        # Past 40 free variables, nobody will see the end of the first 2^40.
+        places = np.minimum(np.arange(len(self._free)), 62)
+        total = len(partials) << min(len(self._free), 40)
         for first in range(0, total, self._batch):
-            loose, core = np.divmod(np.arange(first, min(first + self._batch, total)), len(cores))
-            yield self._checked(cores[core], loose[:, None] >> places & 1 == 1)
+            free, row = np.divmod(np.arange(first, min(first + self._batch, total)), len(partials))
+            yield self._checked(partials[row], free[:, None] >> places & 1 == 1)
 
     def sample(self, size: int) -> Iterator[Models]:
         every: list[Array] = []
-        sampled, by_chains = Pool(self._hunt.is_shown), list[Array]()
+        sampled, by_chains = Pool(self._enumerator.is_shown), list[Array]()
         least_seconds = _LEAST_SAMPLING_SECONDS if self._settings.with_prover else _DRY_SECONDS
-        for name, cores, fresh in self._finds(DEFAULT_SECONDS):
+        for name, partials, fresh in self._finds(DEFAULT_SECONDS):
             self._check(fresh)
             every.append(np.packbits(fresh, axis=1))
             if name == CHAINS:
-                by_chains.append(np.packbits(sampled.unseen(cores), axis=1))
-            is_late = self._clock.search_seconds() > least_seconds
+                by_chains.append(np.packbits(sampled.unseen(partials), axis=1))
+            is_late = self._search_seconds() > least_seconds
             if is_late and len(sampled) > _THINNING * size:
                 self._stopped = "enough models to draw from"
-            elif self._clock.seconds_left < self._clock.search_seconds() / 5:
-                self._stopped = "time limit reached"  # What is left is for the drawing.
+            elif self._budget.to_deadline() < self._search_seconds() / 5:
+                self._stopped = TIME_LIMIT_REACHED  # What is left is for the drawing.
         # A prover's models come in clusters, so without a proof the chains' are the fairer.
         is_proven = self._proven_by is not None
         pool = every if is_proven or len(sampled) < min(size, len(self._pool) / 2) else by_chains
         rng = np.random.default_rng([self._settings.seed, 1])
-        for cores in self._draw(size if self._count else 0, pool, rng):
-            loose = rng.integers(2, size=(len(cores), len(self._loose)), dtype=bool)
-            yield self._report(self._count, self._checked(cores, loose))
+        for partials in self._draw(size if self._count else 0, pool, rng):
+            free = rng.integers(2, size=(len(partials), len(self._free)), dtype=bool)
+            yield self._report(self._count, self._checked(partials, free))
         yield self._last_report(self._count)
 
     def _draw(self, size: int, pool: list[Array], rng: np.random.Generator) -> Iterator[Bools]:
-        diagram, ranks = self._hunt.diagram, random.Random(self._settings.seed)
+        diagram, ranks = self._enumerator.diagram, random.Random(self._settings.seed)
         for first in range(0, size, self._batch):
-            if self._clock.abandoned.is_set():
+            if self._budget.abandoned.is_set():
                 return
             wanted = min(self._batch, size - first)
             if diagram.is_built:
-                self._found_at = self._clock.search_seconds()
+                self._found_at = self._search_seconds()
                 yield diagram.best_worlds(
                     [ranks.randrange(diagram.best_count) for _ in range(wanted)]
                 )
             else:
                 pool = [np.concatenate(pool)] if len(pool) > 1 else pool
                 rows = pool[0][rng.integers(len(pool[0]), size=wanted)]
-                yield np.unpackbits(rows, axis=1, count=len(self._hunt.variables)).view(bool)
+                yield np.unpackbits(rows, axis=1, count=len(self._enumerator.variables)).view(bool)
 
 
 def _shown_variables(name: str, problem: Problem, project: Given | None) -> Array:

@@ -5,7 +5,7 @@ its assignments if they are few, else by a decision diagram if one is soon built
 """
 
 import math
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
@@ -30,14 +30,16 @@ from lbmsolve.logic.problem import Problem
 from lbmsolve.logic.weights import Cost
 from lbmsolve.rbm import free_energy as softened
 from lbmsolve.rbm.translation import Translation
-from lbmsolve.reasoning.background import Clock, in_background, read_formulas, require_showable
 from lbmsolve.reasoning.estimate import estimate
+from lbmsolve.reasoning.reading import read_formulas, require_showable
 from lbmsolve.solve.api import maxsat, reasoning_settings, sat
 from lbmsolve.solve.result import Assignment, Status, as_assignment
 from lbmsolve.solve.settings import DEFAULT_SECONDS, Settings
 from lbmsolve.solve.translate import Number, translate
 from lbmsolve.support.arrays import Array, Bools
 from lbmsolve.support.errors import InputError, LbmError, UsageError
+from lbmsolve.support.loading import working_time
+from lbmsolve.support.supervisor import Budget, OutOfTimeError, supervise
 
 # Shares of the time: for building diagrams, and then for finding the best world of what remains.
 _DIAGRAM_SHARE, _OPTIMISING_SHARE = 0.4, 0.25
@@ -87,23 +89,27 @@ def reason(
         raise UsageError("a confidence or an epsilon goes only with --free-energy")
     factor, margin = 5 if confidence is None else confidence, 0.5 if epsilon is None else epsilon
     settings = reasoning_settings("reason", given, options)
-    clock, name = Clock(settings), source_name(source)
+    budget, name = (
+        Budget.of(settings.time_limit, settings.stop, settings.started),
+        source_name(source),
+    )
 
-    def work() -> Generator[Reasoning, None, None]:
+    def work(budget: Budget) -> Reasoning:
         warnings: list[str] = []
-        problem = read_formulas(source, settings, clock, warnings)
+        problem = read_formulas(source, settings, budget, warnings)
         require_showable(name, problem.variable_count)
         machine = translate(problem, epsilon=margin, confidence=factor) if free_energy else None
-        reasoner = _Reasoner(name, problem, machine, temperature, best, settings, clock)
-        yield reasoner.answer(warnings)
+        reasoner = _Reasoner(name, problem, machine, temperature, best, settings, budget)
+        return reasoner.answer(warnings)
 
-    answers = list(in_background(work(), clock))
-    if not answers:
-        why = "interrupted" if settings.stop.is_set() else "the time limit was reached"
-        raise LbmError(f"{name}: {why} before there was any answer")
-    for warning in answers[0].warnings:
+    try:
+        answer = supervise(work, budget)
+    except OutOfTimeError:
+        why = "interrupted" if budget.stop.is_set() else "the time limit was reached"
+        raise OutOfTimeError(f"{name}: {why} before there was any answer") from None
+    for warning in answer.warnings:
         settings.listener.warned(warning)
-    return answers[0]
+    return answer
 
 
 class _Reasoner:
@@ -115,10 +121,10 @@ class _Reasoner:
         temperature: float,
         most_best: int,
         settings: Settings,
-        clock: Clock,
+        budget: Budget,
     ) -> None:
         self._name, self._problem, self._machine = name, problem, machine
-        self._most_best, self._settings, self._clock = most_best, settings, clock
+        self._most_best, self._settings, self._budget = most_best, settings, budget
         self._given = resolve_literals(problem, settings.assume)
         groups = groups_of(problem)
         if machine is None:
@@ -148,26 +154,26 @@ class _Reasoner:
         return InputError(self._name, None, f"no completion exists: {fault}")
 
     def _seconds(self, share: float) -> float:
-        left = self._clock.seconds_left
-        return share * (DEFAULT_SECONDS if math.isinf(left) else max(left, 0.0))
+        left = self._budget.to_deadline()
+        return share * (DEFAULT_SECONDS if math.isinf(left) else left)
 
     def answer(self, warnings: list[str]) -> Reasoning:
         large = []
         for component in sorted(components(self._factors), key=len):
             is_few = len(scope_of(component)) <= MOST_VARIABLES
-            if is_few and seconds_needed(component) < self._clock.seconds_left / 2:
+            if is_few and seconds_needed(component) < self._budget.to_deadline() / 2:
                 self._methods["enumeration"] = None
                 self._add(
                     exhaust(
                         component,
                         self._inverse_temperature,
                         self._most_best,
-                        self._clock.checkpoint,
+                        self._budget.check,
                     )
                 )
             else:
                 large.append(component)
-        end = self._clock.search_seconds() + self._seconds(_DIAGRAM_SHARE)
+        end = working_time() + self._seconds(_DIAGRAM_SHARE)
         rest = [each for part in large if not self._by_diagram(part, end) for each in part]
         if rest:
             self._by_sampling(rest, warnings)
@@ -181,7 +187,7 @@ class _Reasoner:
     def _by_diagram(self, component: Sequence[Factor], end: float) -> bool:
         diagram = Diagram(component)
         for _ in diagram.build():
-            if self._clock.search_seconds() > end or self._clock.cut_short:
+            if working_time() > end or self._budget.cut_short():
                 break
         if diagram.is_built:
             if diagram.best_count == 0:
@@ -193,7 +199,7 @@ class _Reasoner:
         return diagram.is_built
 
     def _by_sampling(self, factors: list[Factor], warnings: list[str]) -> None:
-        settings, clock = self._settings, self._clock
+        settings, budget = self._settings, self._budget
         found = (maxsat if self._problem.has_weights else sat)(
             self._problem,
             assume=sorted(self._known) + [x for part in self._parts for x in _first_best(part)],
@@ -201,16 +207,18 @@ class _Reasoner:
             time_limit=self._seconds(_OPTIMISING_SHARE),
             threads=settings.threads,
             seed=settings.seed,
-            stop=settings.stop,
+            stop=budget.stop,
         )
         if found.status == Status.UNSATISFIABLE:
             raise self._impossible()
         columns = np.array(sorted(scope_of(factors))) - 1
         start = None if found.values is None else found.values[columns]
         seconds = self._seconds(0.35 if settings.time_limit is None else 0.9)
-        sampled = estimate(factors, self._inverse_temperature, start, settings.seed, clock, seconds)
+        sampled = estimate(
+            factors, self._inverse_temperature, start, settings.seed, budget, seconds
+        )
         if sampled is None:
-            clock.checkpoint()
+            budget.check()
             fault = "no assignment that satisfies the hard formulas was sampled in time"
             raise LbmError(f"{self._name}: {fault}; give a longer time limit")
         self._methods["sampling"] = None
@@ -221,10 +229,10 @@ class _Reasoner:
         if not sampled.mixed:
             warnings.append("the chains may not have mixed, so errors may be larger than stated")
 
-    def _best_worlds(self, loose: Array) -> Iterator[Bools]:
+    def _best_worlds(self, free: Array) -> Iterator[Bools]:
         world = self._base.copy()
-        columns = [np.array(part.variables) - 1 for part in self._parts] + list(loose)
-        choices = [part.best for part in self._parts] + [np.array([False, True])] * len(loose)
+        columns = [np.array(part.variables) - 1 for part in self._parts] + list(free)
+        choices = [part.best for part in self._parts] + [np.array([False, True])] * len(free)
         for _, choice in zip(range(self._most_best), product(*choices), strict=False):
             for column, values in zip(columns, choice, strict=True):
                 world[column] = values
@@ -237,15 +245,15 @@ class _Reasoner:
             marginals[abs(literal) - 1] = literal > 0
         for part in self._parts:
             marginals[np.array(part.variables) - 1] = part.marginals
-        loose = np.flatnonzero(np.isnan(marginals))
-        marginals[loose] = 0.5
-        worlds = list(self._best_worlds(loose))
+        free = np.flatnonzero(np.isnan(marginals))
+        marginals[free] = 0.5
+        worlds = list(self._best_worlds(free))
         costs = [self._checked_cost(world) for world in worlds]
         keys = problem.names or [str(number) for number in range(1, len(marginals) + 1)]
         errors, machine = self._errors, self._machine
         return Reasoning(
             best=[as_assignment(world, problem.names) for world in worlds],
-            best_count=math.prod(part.best_count for part in self._parts) << len(loose),
+            best_count=math.prod(part.best_count for part in self._parts) << len(free),
             cost=costs[0],
             marginals=dict(zip(keys, marginals.tolist(), strict=True)),
             exact=errors is None,

@@ -4,6 +4,7 @@ Clause learning cannot count, so it may never prove the optimum under `atmost(50
 parities conflict. A diagram of the formulas themselves does so in seconds.
 """
 
+import math
 import time
 from collections.abc import Iterator
 
@@ -12,9 +13,11 @@ import numpy as np
 from lbmsolve.counting.diagram import NAME, Diagram
 from lbmsolve.logic.factors import condition, hard_factors, soft_factors
 from lbmsolve.logic.knowledge import groups_of
+from lbmsolve.solve.portfolio import PROVER
 from lbmsolve.solve.prover_runners import PROVER_SLICE
 from lbmsolve.solve.runners import Runner
 from lbmsolve.solve.shared_state import SharedState
+from lbmsolve.support.scheduler import Scheduler
 
 # Seconds that the prover has to itself.
 _HEAD_START = 0.2
@@ -25,20 +28,19 @@ class ProverAndDiagram:
 
     def __init__(self, prover: Runner, shared: SharedState) -> None:
         self._prover, self._shared = prover, shared
-        self._work: Iterator[None] | None = self._solve()
-        self.spent = self._building = 0.0
+        self._work = self._solve()
+        self._due = Scheduler({NAME: _HEAD_START, PROVER: 0.0})
+        self.spent = 0.0
 
     def run_slice(self, share: float) -> bool:
-        going_on = True
-        if self._work is None or self._prover.spent < self._building + _HEAD_START:
-            # Below a whole share the prover pauses after its turn, which frees the core.
-            going_on = self._prover.run_slice(share / 2 if self._work else share)
-        else:
-            began = time.monotonic()
-            if not any(time.monotonic() > began + PROVER_SLICE for _ in self._work):
-                self._work = None
-            self._building += time.monotonic() - began
-        self.spent = self._prover.spent + self._building
+        name, going_on, began = self._due.pick(), True, time.monotonic()
+        if name == PROVER:
+            # Below a whole share the prover pauses after its time slice, which frees the core.
+            going_on = self._prover.run_slice(share / 2 if self._due[NAME] < math.inf else share)
+        elif not any(time.monotonic() > began + PROVER_SLICE for _ in self._work):
+            self._due[NAME] = math.inf
+        self._due.charge(name, seconds := time.monotonic() - began)
+        self.spent += seconds
         return going_on
 
     def _solve(self) -> Iterator[None]:

@@ -4,8 +4,8 @@ The calling thread does no long work of its own. It only waits and listens, so t
 the run on time in any phase.
 """
 
+import math
 import queue
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -31,16 +31,12 @@ from lbmsolve.solve.task import Task
 from lbmsolve.solve.tracing import TracingEngineFactory, new_lows
 from lbmsolve.solve.workers import Workers
 from lbmsolve.support.loading import LOADING
+from lbmsolve.support.supervisor import Budget, OutOfTimeError, supervise
 
-_POLL = 0.02
 # How long workers get, once told to stop, to hand in what they hold.
 _GRACE = 0.15
 # An optimisation reads for this long whatever the limit, as a file that is read may have an answer.
 LEAST_READING = 0.25
-
-
-class _AbandonedError(Exception):
-    """Ends the reading of a file that nobody waits for any more."""
 
 
 # Searches by the plan until the run is cut short, freezes the state, and says why it stopped.
@@ -52,8 +48,7 @@ class Run:
 
     def __init__(self, settings: Settings, optimising: bool, usual_format: str = "wcnf") -> None:
         self.settings, self.optimising, self._usual_format = settings, optimising, usual_format
-        self._started = time.monotonic() if settings.started is None else settings.started
-        self.deadline = self._started + settings.seconds
+        self.budget = Budget.of(settings.seconds, settings.stop, settings.started)
         self._history: list[tuple[float, Cost]] = []
         self._near_misses: list[tuple[float, int]] = []
         self._notes: list[str] = []
@@ -66,80 +61,55 @@ class Run:
     ) -> Result:
         if prepared := self._read(source, interpret):
             shared, plan = prepared
-            stopped = self.cut_short() or (search or Run.search_here)(self, shared, plan)
+            stopped = self.budget.cut_short() or (search or Run.search_here)(self, shared, plan)
         elif task := self._unencoded:
-            shared = SharedState(task, self._target(task.problem), self.deadline)
-            stopped = str(self.cut_short())
+            shared = SharedState(task, self._target(task.problem), self.budget.deadline)
+            stopped = str(self.budget.cut_short())
         else:
-            return self._result(Status.UNKNOWN, f"{self.cut_short()} while reading")
+            return self._result(Status.UNKNOWN, f"{self.budget.cut_short()} while reading")
         if self.optimising:
             shared.guess(self.settings.seed)
         self.hear_news(shared)
         return self._answer(shared, stopped)
 
-    def cut_short(self) -> str | None:
-        if self.settings.stop.is_set():
-            return "interrupted"
-        return "time limit reached" if time.monotonic() >= self.deadline else None
-
-    def patience(self) -> float:
-        return max(0.0, min(_POLL, self.deadline - time.monotonic()))
-
     def _read(
         self, source: Source, interpret: Callable[[Problem], Problem]
     ) -> tuple[SharedState, list[Shares]] | None:
-        settings, abandoned = self.settings, threading.Event()
-        outcome: list[tuple[SharedState, list[Shares]] | BaseException] = []
+        settings, began = self.settings, time.monotonic()
 
-        def checkpoint() -> None:
-            if abandoned.is_set():
-                raise _AbandonedError
+        def read(budget: Budget) -> tuple[SharedState, list[Shares]]:
+            require_device(settings.device)
+            problem = load_problem(
+                source,
+                format=settings.format,
+                relaxed=settings.relaxed,
+                usual_format=self._usual_format,
+                weights=settings.weights,
+                warn=self._warnings.append,
+                checkpoint=budget.check_abandoned,
+            )
+            problem = interpret(problem)
+            assumed = resolve_literals(problem, settings.assume)
+            self._unencoded = Task(problem, np.array(assumed, np.int32), Clauses.from_lists([]))
+            task = Task.of(problem, assumed)
+            shared = SharedState(task, self._target(task.problem), budget.deadline)
+            plan = plan_cores(task.clauses, settings.engine, settings.cores)
+            return shared, plan_for_device(plan, settings)
 
-        def read() -> None:
-            try:
-                require_device(settings.device)
-                problem = load_problem(
-                    source,
-                    format=settings.format,
-                    relaxed=settings.relaxed,
-                    usual_format=self._usual_format,
-                    weights=settings.weights,
-                    warn=self._warnings.append,
-                    checkpoint=checkpoint,
-                )
-                problem = interpret(problem)
-                assumed = resolve_literals(problem, settings.assume)
-                self._unencoded = Task(problem, np.array(assumed, np.int32), Clauses.from_lists([]))
-                task = Task.of(problem, assumed)
-                shared = SharedState(task, self._target(task.problem), self.deadline)
-                plan = plan_cores(task.clauses, settings.engine, settings.cores)
-                outcome.append((shared, plan_for_device(plan, settings)))
-            except BaseException as error:
-                outcome.append(error)
+        def watch() -> None:
+            settings.listener.progressed(Snapshot(self.budget.elapsed(), "reading", 0, None, None))
 
-        def is_worth_waiting() -> bool:
-            if not self.cut_short():
-                return True
+        def grace() -> float:
             is_quick = isinstance(source, Problem) or time.monotonic() < began + LEAST_READING
-            return self.optimising and self._unencoded is None and is_quick
+            return math.inf if self.optimising and self._unencoded is None and is_quick else 0.0
 
-        began = time.monotonic()
-        # A daemon, because a pipe may never end.
-        reader = threading.Thread(target=read, daemon=True)
-        reader.start()
         try:
-            while not outcome and is_worth_waiting():
-                settings.listener.progressed(Snapshot(self._elapsed(), "reading", 0, None, None))
-                reader.join(self.patience() or _POLL)
-        finally:
-            abandoned.set()
-        for warning in self._warnings:
-            settings.listener.warned(warning)
-        if not outcome or isinstance(outcome[0], _AbandonedError):
+            return supervise(read, self.budget, watch, grace, daemon=True)
+        except OutOfTimeError:
             return None
-        if isinstance(outcome[0], BaseException):
-            raise outcome[0]
-        return outcome[0]
+        finally:
+            for warning in self._warnings:
+                settings.listener.warned(warning)
 
     def _target(self, problem: Problem) -> int:
         if self.settings.target is None or not self.optimising:
@@ -163,10 +133,12 @@ class Run:
             workers = Workers(shared, factory, provers, linear)
             try:
                 workers.start(plan, settings.steps)
-                while not (shared.closing.is_set() or self.cut_short()) and workers.busy:
+                while not (shared.closing.is_set() or self.budget.cut_short()) and workers.busy:
                     self._listen(shared)
                     watch(shared)
-                stopped = self.cut_short() or ("steps used up" if settings.steps else "gave up")
+                stopped = self.budget.cut_short() or (
+                    "steps used up" if settings.steps else "gave up"
+                )
             finally:
                 workers.dismiss()
             if not shared.is_settled:
@@ -194,12 +166,14 @@ class Run:
 
     def _listen(self, shared: SharedState) -> None:
         with suppress(queue.Empty):
-            self.hear(shared, shared.events.get(timeout=self.patience()))
+            self.hear(shared, shared.events.get(timeout=self.budget.poll_seconds()))
         phase = "loading compiled code" if LOADING.running else "searching"
         self.show_progress(shared, phase, shared.lower_bound)
 
     def show_progress(self, shared: SharedState, phase: str, bound: int) -> None:
-        snapshot = Snapshot(self._elapsed(), phase, shared.steps, *self._bounds(shared, bound))
+        snapshot = Snapshot(
+            self.budget.elapsed(), phase, shared.steps, *self._bounds(shared, bound)
+        )
         self.settings.listener.progressed(snapshot)
 
     def hear_news(self, shared: SharedState) -> None:
@@ -227,14 +201,11 @@ class Run:
         best, shown = shared.best, shared.task.problem.shown
         return shown(best.cost) if best else None, shown(bound)
 
-    def _elapsed(self) -> float:
-        return time.monotonic() - self._started
-
     def _result(self, status: Status, stopped: str) -> Result:
         return Result(
             status,
             self.settings.seed,
-            self._elapsed(),
+            self.budget.elapsed(),
             stopped,
             history=tuple(self._history),
             notes=tuple(self._notes),

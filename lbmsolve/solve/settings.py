@@ -15,6 +15,7 @@ from lbmsolve.support.cores import usable_cores
 from lbmsolve.support.errors import UsageError
 from lbmsolve.support.files import FilePath
 from lbmsolve.support.limits import MAX_THREADS
+from lbmsolve.support.supervisor import check_time_limit
 
 ENGINE_CHOICES = ("auto", "rbm", *ENGINES)
 DEVICES = ("cpu", "cuda")
@@ -60,10 +61,7 @@ class Settings:
             raise UsageError(f"the device must be one of {', '.join(DEVICES)}")
         if self.device != "cpu" and self.engine not in ("auto", "rbm", "gibbs"):
             raise UsageError(f"only gibbs runs on a GPU: use it, auto or rbm, not {self.engine}")
-        if self.time_limit is not None and not (
-            isinstance(self.time_limit, Real) and self.time_limit >= 0
-        ):
-            raise UsageError("the time limit must be 0 seconds or more")
+        check_time_limit(self.time_limit)
         _require_whole("threads", self.threads, 1, MAX_THREADS)
         _require_whole("the seed", -1 if self.seed is None else self.seed, 0, 2**128)
         _require_whole("steps", self.steps, 1, 2**62)

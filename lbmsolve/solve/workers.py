@@ -1,15 +1,11 @@
-"""The threads of a run: one a core, each sharing its time among its turns."""
+"""The threads of a run: one a core, each sharing its time among its runners."""
 
-import os
 import threading
 import time
 from collections.abc import Callable
-from functools import cache, partial
-from importlib import import_module
-from weakref import WeakSet
+from functools import partial
 
 from lbmsolve.engines.protocol import TooLargeError
-from lbmsolve.provers.process import is_forking_a_prover
 from lbmsolve.solve.engine_factory import EngineFactory
 from lbmsolve.solve.forecast import ProofForecast
 from lbmsolve.solve.portfolio import (
@@ -22,9 +18,11 @@ from lbmsolve.solve.portfolio import (
 )
 from lbmsolve.solve.prover_runners import PROVER_SLICE, LinearRunner
 from lbmsolve.solve.runners import EngineRunner, Runner
+from lbmsolve.solve.shared_prover import SharedProver
 from lbmsolve.solve.shared_state import SharedState
-from lbmsolve.solve.stand_in import SharedProver
 from lbmsolve.support.cache import has_compiled_code
+from lbmsolve.support.scheduler import Scheduler
+from lbmsolve.support.supervisor import awaited_before_fork
 
 _LOCKSTEP_SLICE = 1 << 16
 # A lesser engine waits this long, so that an easy problem never pays for building it.
@@ -33,22 +31,6 @@ _LESSER_DELAY = 0.05
 _BUILDING_A_LITERAL = 5e-7
 # Compiling cannot be paused and slows the prover, so that first gets about as long by itself.
 _COMPILE_SECONDS = 4.0
-
-
-@cache
-def awaited_before_fork() -> WeakSet[threading.Thread]:
-    """A caller's fork must not copy a half-imported module, or the compiler's lock while held."""
-    threads: WeakSet[threading.Thread] = WeakSet()
-
-    def wait() -> None:
-        if not is_forking_a_prover():
-            for thread in list(threads):
-                thread.join()
-
-    # Later hooks run first, and ours must precede logging's, whose lock numba needs.
-    import_module("logging")
-    os.register_at_fork(before=wait)
-    return threads
 
 
 class Workers:
@@ -72,7 +54,7 @@ class Workers:
             jobs = self._budgeted_jobs(plan, steps)
         self._cores = [self._start_thread(job) for job in jobs]
         for prover, shares in zip(self._provers, plan, strict=False):
-            self._start_thread(partial(prover.stand_in, shares[PROVER]))
+            self._start_thread(partial(prover.run_while_loading, shares[PROVER]))
 
     def _start_thread(self, job: Callable[[], None]) -> threading.Thread:
         # Not a daemon: the interpreter must not shut down under a thread that is compiling.
@@ -110,9 +92,8 @@ class Workers:
             for name, share in shares.items()
             if name != PROVER
         }
-        # Whoever is due first goes, and falls behind by the time used over its share.
         first = prover or next(iter(engines))
-        due: dict[Runner, float] = dict.fromkeys(engines, _LESSER_DELAY / shares.get(PROVER, 1.0))
+        due = Scheduler[Runner](dict.fromkeys(engines, _LESSER_DELAY / shares.get(PROVER, 1.0)))
         due[first] = 0.0
         needed = "engines.repair.move" if "repair" in shares else "preprocess.simplify"
         if prover and engines and not has_compiled_code(f"lbmsolve.{needed}"):
@@ -144,11 +125,13 @@ class Workers:
             now |= {engine: left * share / sum(going.values()) for engine, share in going.items()}
             if linear and linear in due:
                 taken = linear_share_now(linear.spent_in_vain, shared)
-                now = {turn: share * (1 - taken) for turn, share in now.items()} | {linear: taken}
-            turn = min(now, key=due.__getitem__)
-            before = turn.spent
+                now = {runner: share * (1 - taken) for runner, share in now.items()} | {
+                    linear: taken
+                }
+            runner = due.pick(now)
+            before = runner.spent
             try:
-                going_on = turn.run_slice(now[turn])
+                going_on = runner.run_slice(now[runner])
             except TooLargeError as refusal:
                 if len(engines) == 1:
                     raise
@@ -156,41 +139,41 @@ class Workers:
                 if core == 0:
                     shared.events.put(f"{refusal}; the search goes on without it")
             if going_on:
-                due[turn] += (turn.spent - before) / now[turn]
+                due.charge(runner, runner.spent - before, now[runner])
             else:
-                del due[turn]
+                del due[runner]
         for engine in engines:
             engine.finish()
 
     def _budgeted_jobs(self, plan: list[Shares], steps: int) -> list[partial[None]]:
         """With a budget of steps, each core runs its main engine, and the clock decides nothing."""
         names = [next(name for name in shares if name != PROVER) for shares in plan]
-        turns = [
+        runners = [
             EngineRunner(name, core, self._factory, self._shared) for core, name in enumerate(names)
         ]
-        # The last prover takes turns with the engines; any before it keep their cores.
+        # The last prover alternates with the engines; any before it keep their cores.
         alone = max(0, len(self._provers) - 1)
         jobs = [partial(self._share_core, core, {PROVER: 1.0}) for core in range(alone)]
-        return [*jobs, partial(self._lockstep, turns[alone:], steps, *self._provers[alone:])]
+        return [*jobs, partial(self._lockstep, runners[alone:], steps, *self._provers[alone:])]
 
     def _lockstep(
-        self, turns: list[EngineRunner], steps: int, prover: Runner | None = None
+        self, runners: list[EngineRunner], steps: int, prover: Runner | None = None
     ) -> None:
         from concurrent.futures import ThreadPoolExecutor
 
-        def advance(turn: EngineRunner) -> bool:
-            left = steps - turn.steps
-            return turn.advance(min(left, _LOCKSTEP_SLICE), left) and turn.steps < steps
+        def advance(runner: EngineRunner) -> bool:
+            left = steps - runner.steps
+            return runner.advance(min(left, _LOCKSTEP_SLICE), left) and runner.steps < steps
 
-        first = turns[0]
-        with ThreadPoolExecutor(len(turns)) as pool:
-            while turns and not self._shared.closing.is_set():
-                if prover and prover.spent <= turns[0].spent and not prover.run_slice(0.5):
+        first = runners[0]
+        with ThreadPoolExecutor(len(runners)) as pool:
+            while runners and not self._shared.closing.is_set():
+                if prover and prover.spent <= runners[0].spent and not prover.run_slice(0.5):
                     prover = None
-                going_on = list(pool.map(advance, turns))
-                for turn in turns:
-                    turn.finish()
-                turns = [turn for turn, goes in zip(turns, going_on, strict=True) if goes]
+                going_on = list(pool.map(advance, runners))
+                for runner in runners:
+                    runner.finish()
+                runners = [runner for runner, goes in zip(runners, going_on, strict=True) if goes]
         # If there was nothing to search, no step was spent, and the answer is the prover's to give.
         while (
             prover

@@ -43,3 +43,8 @@ class LoadingClock:
 
 
 LOADING = LoadingClock()
+
+
+def working_time() -> float:
+    """Like `time.monotonic`, but it stands still while compiled code loads."""
+    return time.monotonic() - LOADING.seconds()

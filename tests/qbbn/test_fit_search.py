@@ -10,9 +10,9 @@ import pytest
 
 from lbmsolve.qbbn.api import Network
 from lbmsolve.qbbn.fitting import loops, maximum, search
-from lbmsolve.qbbn.limits import OutOfTimeError
 from lbmsolve.qbbn.worlds import Worlds
 from lbmsolve.support.errors import InputError, UsageError
+from lbmsolve.support.supervisor import OutOfTimeError
 from tests.qbbn.worlds import findings_only, latent_classes, random_program
 
 

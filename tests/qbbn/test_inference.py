@@ -13,10 +13,11 @@ from bench.qbbn_models import lattice
 from lbmsolve.qbbn import simplify
 from lbmsolve.qbbn.api import Network
 from lbmsolve.qbbn.exact import choice, diagrams, junction
-from lbmsolve.qbbn.limits import OutOfTimeError, TooHardError
+from lbmsolve.qbbn.limits import TooHardError
 from lbmsolve.qbbn.results import ImpossibleEvidenceError
 from lbmsolve.qbbn.sampling import forward
 from lbmsolve.support.errors import InputError
+from lbmsolve.support.supervisor import OutOfTimeError
 from tests.qbbn.worlds import Line, Random, agreeing, posterior, random_program
 
 

@@ -9,9 +9,9 @@ import pytest
 from lbmsolve.qbbn import joins
 from lbmsolve.qbbn.api import Network
 from lbmsolve.qbbn.grounding import Grounding
-from lbmsolve.qbbn.limits import Budget
 from lbmsolve.qbbn.reader import parse_program
 from lbmsolve.support.errors import InputError
+from lbmsolve.support.supervisor import Budget
 
 PEOPLE = "entity ann, bob: person\nentity rex: dog\n"
 HAPPY = PEOPLE + "0.5: happy(subj: x) for x: person\n"

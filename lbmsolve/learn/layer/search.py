@@ -4,7 +4,6 @@ A world gains the score of each variable that it makes true. An infinite score i
 worlds are ranked first by how few of those they break.
 """
 
-import time
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +19,7 @@ from lbmsolve.logic.problem import Cnf
 from lbmsolve.solve.api import maxsat
 from lbmsolve.solve.result import Result, Status
 from lbmsolve.support.arrays import Array, Bools
-from lbmsolve.support.errors import LbmError
+from lbmsolve.support.supervisor import Budget, OutOfTimeError
 
 # MaxSAT takes whole weights, so scores are counted in steps of one over this.
 _STEPS = 2**32
@@ -29,14 +28,10 @@ _ROUNDS = 4
 _LEAST_SHARE = 0.25
 # A row that had too little time may take one of this many worlds that were found for others.
 _SPARE_WORLDS = 8
+NO_WORLD_IN_TIME = "the time limit passed before an allowed assignment was found; raise time_limit"
 
 
-class OutOfTimeError(LbmError):
-    def __str__(self) -> str:
-        return "the time limit passed before an allowed assignment was found; raise time_limit"
-
-
-class Search:
+class Projector:
     def __init__(self, rules: KnowledgeBase) -> None:
         self.rules = rules
         self.unit = 10.0**-rules.decimals
@@ -76,7 +71,7 @@ class Search:
     def _searched(self, scores: Array, soft_first: bool, seconds: float) -> tuple[Bools, Bools]:
         penalties_fit = (self._soft_total + 1) * (scores.shape[1] + 1) < 2**62
         if self.circuit is None or not penalties_fit:
-            return self._searched_in_turn(scores, soft_first, seconds)
+            return self._searched_row_by_row(scores, soft_first, seconds)
         wiring, costs, _ = self.circuit
         if soft_first:
             prices = Prices(costs.astype(np.int64), np.zeros(len(costs)), self._soft_total + 1)
@@ -85,17 +80,17 @@ class Search:
         worlds = best_worlds(wiring, prices, np.minimum(np.hstack([scores, -scores]), 0))
         return worlds, np.ones(len(scores), bool)
 
-    def _searched_in_turn(
+    def _searched_row_by_row(
         self, scores: Array, soft_first: bool, seconds: float
     ) -> tuple[Bools, Bools]:
         """Rows share the time evenly, and start again if easy ones leave them much more."""
-        deadline, count = time.monotonic() + seconds, len(scores)
+        budget, count = Budget.of(seconds), len(scores)
         found: list[list[Bools]] = [[] for _ in scores]
         proven, given = np.zeros(count, bool), np.full(count, -1.0)
         for _ in range(_ROUNDS):
             rows = np.flatnonzero(~proven)
             for place, row in enumerate(rows):
-                left = max(0.0, deadline - time.monotonic())
+                left = budget.to_deadline()
                 share = min(left, max(left / (len(rows) - place), _LEAST_SHARE))
                 if share > 2 * given[row]:
                     given[row] = share
@@ -105,7 +100,7 @@ class Search:
         for row in np.flatnonzero(~proven):
             options = [*found[row], scores[row] > 0, *spare]
             if (best := self._best_among(options, scores[row], soft_first)) is None:
-                raise OutOfTimeError
+                raise OutOfTimeError(NO_WORLD_IN_TIME)
             found[row] = [best]
         return np.array([worlds[0] for worlds in found]), proven
 
@@ -124,7 +119,7 @@ class Search:
         self, scores: Array, soft_first: bool, seconds: float
     ) -> tuple[list[Bools], bool]:
         """The one proven world, or else any that were found. HiGHS gets half of the time."""
-        deadline, worlds = time.monotonic() + seconds, []
+        budget, worlds = Budget.of(seconds), []
         if not self._soft_total or (soft_first and self._all_may_hold):
             try:
                 world, is_proven = cheapest_world(self._counts, -_finite(scores), seconds / 2)
@@ -138,7 +133,7 @@ class Search:
                     return [world], True
                 worlds.append(world)
         if seconds > 0:
-            left = max(deadline - time.monotonic(), seconds / 2)
+            left = max(budget.to_deadline(), seconds / 2)
             result = self._by_maxsat(scores, soft_first, left)
             if result.status == Status.UNSATISFIABLE:
                 raise ContradictoryRulesError
@@ -151,11 +146,15 @@ class Search:
     def _by_maxsat(self, scores: Array, soft_first: bool, seconds: float) -> Result:
         clauses, scale = self.rules.encode(), 10**self.rules.decimals
         sizes = np.where(np.isinf(scores), 0, np.abs(scores)).tolist()
-        stakes = np.array([round(size * _STEPS * scale) for size in sizes], object)
-        weights = clauses.weights.astype(object) * (stakes.sum() + 1 if soft_first else _STEPS)
-        stakes[np.isinf(scores)] = stakes.sum() + weights.sum() + 1
-        wishes = Clauses.from_matrix(signed_literals(scores > 0)[:, None]).weighted(stakes)
-        joined = clauses.weighted(weights, clauses.hard) + wishes
+        unit_weights = np.array([round(size * _STEPS * scale) for size in sizes], object)
+        weights = clauses.weights.astype(object) * (
+            unit_weights.sum() + 1 if soft_first else _STEPS
+        )
+        unit_weights[np.isinf(scores)] = unit_weights.sum() + weights.sum() + 1
+        soft_literals = Clauses.from_matrix(signed_literals(scores > 0)[:, None]).weighted(
+            unit_weights
+        )
+        joined = clauses.weighted(weights, clauses.hard) + soft_literals
         return maxsat(Cnf(joined, np.arange(len(joined)), has_weights=True), time_limit=seconds)
 
 

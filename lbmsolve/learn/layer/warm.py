@@ -5,11 +5,11 @@ import numpy as np
 from lbmsolve.formats.lbm import parse_lbm
 from lbmsolve.learn.layer import passes
 from lbmsolve.learn.layer.linear import cheapest_world, counts_of
-from lbmsolve.learn.layer.search import Search, weighing
+from lbmsolve.learn.layer.search import Projector, weighing
 
 
 def warm() -> None:
-    search, logs = Search(parse_lbm("a | b")), np.zeros((1, 4))
+    search, logs = Projector(parse_lbm("a | b")), np.zeros((1, 4))
     assert search.circuit is not None
     wiring, prices = search.circuit.wiring, weighing(search.circuit, search.unit)
     passes.best_worlds(wiring, prices, logs)

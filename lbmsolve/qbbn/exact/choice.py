@@ -21,9 +21,10 @@ from lbmsolve.qbbn.gates import (
     size,
     variable,
 )
-from lbmsolve.qbbn.limits import Budget, OutOfTimeError, TooHardError
+from lbmsolve.qbbn.limits import TooHardError
 from lbmsolve.qbbn.rewrite import unroll_small_cycles
 from lbmsolve.qbbn.simplify import ImpossibleError, simplify
+from lbmsolve.support.supervisor import Budget, OutOfTimeError
 
 # A tree of this size is worth loading the compiled message passing for.
 _LARGE_TREE = 5_000
@@ -64,9 +65,7 @@ def solve(
     if tiny:
         solved.append(junction.solve(tiny, asked, math.inf, budget))
     # Some time is held back, so that a part that overruns can still be sampled.
-    held = replace(
-        budget, deadline=time.monotonic() + (budget.deadline - time.monotonic()) * _BEFORE_SAMPLING
-    )
+    held = replace(budget, deadline=time.monotonic() + budget.to_deadline() * _BEFORE_SAMPLING)
     for done, part in enumerate(sorted(others, key=size)):
         try:
             held.check()

@@ -6,7 +6,6 @@ world at once (Vlasselaer et al. 2015).
 
 import heapq
 import math
-import time
 from collections.abc import Collection
 
 import numpy as np
@@ -21,10 +20,11 @@ from lbmsolve.qbbn.gates import (
     parents,
     variable,
 )
-from lbmsolve.qbbn.limits import MAX_TABLE_BYTES, Budget, TooHardError
+from lbmsolve.qbbn.limits import MAX_TABLE_BYTES, TooHardError
 from lbmsolve.qbbn.rewrite import expand_weights, unused_numbers
 from lbmsolve.qbbn.simplify import ImpossibleError
-from lbmsolve.support.loading import LOADING
+from lbmsolve.support.loading import working_time
+from lbmsolve.support.supervisor import Budget
 
 _MAX_FRONTIER = 18
 _FEW_CAUSES = 64
@@ -130,10 +130,6 @@ def _grow(linked: dict[int, set[int]], start: int) -> tuple[float, list[int]] | 
     return cost, list(order)
 
 
-def _working_clock() -> float:
-    return time.monotonic() - LOADING.seconds()
-
-
 class _Diagrams:
     """A growing store of diagrams. Nodes 2, 3, ... are the variables themselves."""
 
@@ -147,7 +143,7 @@ class _Diagrams:
         self.store = diagram_kernels.Store(
             np.array(nodes, np.int32), empty[:, 0], empty, stack, counts
         )
-        self.end = _working_clock() + seconds
+        self.end = working_time() + seconds
         self._grow()
 
     def _grow(self) -> None:
@@ -165,7 +161,7 @@ class _Diagrams:
         counts, allowed = self.store.counts, _STEPS_PER_SLICE
         while True:
             self.budget.check()
-            if _working_clock() > self.end:
+            if working_time() > self.end:
                 raise TooHardError("its decision diagrams would take too long")
             # The memo keeps most of what an interrupted attempt had done.
             result = self.kernels.combine(self.store, operation, a, b, counts[1] + allowed)

@@ -11,8 +11,9 @@ from collections.abc import Collection
 import numpy as np
 
 from lbmsolve.qbbn.gates import Gate, Gates, Posterior, Rule, prior, variable
-from lbmsolve.qbbn.limits import MAX_TABLE_BYTES, Budget, TooHardError
+from lbmsolve.qbbn.limits import MAX_TABLE_BYTES, TooHardError
 from lbmsolve.support.arrays import Array
+from lbmsolve.support.supervisor import Budget
 
 _SECONDS_PER_ENTRY = 3e-9
 _SAFE_EVIDENCE = 1e-250

@@ -13,10 +13,11 @@ import numpy as np
 from lbmsolve.qbbn.exact.factors import factor, narrowed
 from lbmsolve.qbbn.exact.ordering import MAX_WIDTH, eliminate
 from lbmsolve.qbbn.gates import NEVER, Gates, Posterior
-from lbmsolve.qbbn.limits import MAX_TABLE_BYTES, Budget, TooHardError
+from lbmsolve.qbbn.limits import MAX_TABLE_BYTES, TooHardError
 from lbmsolve.qbbn.rewrite import unused_numbers
 from lbmsolve.qbbn.simplify import ImpossibleError
 from lbmsolve.support.arrays import Array
+from lbmsolve.support.supervisor import Budget
 
 SECONDS_PER_ENTRY = 6e-9
 _SAFE_EVIDENCE = 1e-250

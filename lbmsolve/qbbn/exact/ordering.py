@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from lbmsolve.qbbn.limits import Budget
+from lbmsolve.support.supervisor import Budget
 
 MAX_WIDTH = 30
 # Steps of the search, in units of one table entry.

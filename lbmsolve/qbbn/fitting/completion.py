@@ -9,13 +9,13 @@ from lbmsolve.qbbn.fitting.expectation import ImpossibleWorldError
 from lbmsolve.qbbn.fitting.families import Families, Parameters, stacked
 from lbmsolve.qbbn.fitting.tally import Tally
 from lbmsolve.qbbn.gates import Gates, ancestry, variable
-from lbmsolve.qbbn.limits import Budget
 from lbmsolve.qbbn.sampling.chain_kernels import Chains, Target
 from lbmsolve.qbbn.sampling.circuit import flatten, random_state
 from lbmsolve.qbbn.sampling.population import run_chains
 from lbmsolve.qbbn.sampling.wiring import cause_odds, wire
 from lbmsolve.qbbn.worlds import UNKNOWN
 from lbmsolve.support.arrays import Array
+from lbmsolve.support.supervisor import Budget
 
 _ATTEMPTS = 40
 _PENALTIES = (2.0, 4.0, 8.0, 16.0, 32.0)

@@ -8,10 +8,11 @@ from lbmsolve.qbbn.fitting.families import Families, Parameters, stacked
 from lbmsolve.qbbn.fitting.loops import Loops
 from lbmsolve.qbbn.fitting.tally import Tally
 from lbmsolve.qbbn.gates import NEVER, Gate, Gates, ancestry, parents
-from lbmsolve.qbbn.limits import Budget, TooHardError
+from lbmsolve.qbbn.limits import TooHardError
 from lbmsolve.qbbn.rewrite import unroll_small_cycles, unused_numbers
 from lbmsolve.qbbn.worlds import UNKNOWN
 from lbmsolve.support.arrays import Array
+from lbmsolve.support.supervisor import Budget
 
 _SECONDS_PER_STEP = 0.5
 _ENTRIES_AT_ONCE = 2e6

@@ -17,13 +17,14 @@ from lbmsolve.qbbn.fitting.expectation import Expectation, ImpossibleWorldError
 from lbmsolve.qbbn.fitting.families import Families, Parameters
 from lbmsolve.qbbn.fitting.search import Progress, exact_search, sampled_search
 from lbmsolve.qbbn.grounding import Grounding
-from lbmsolve.qbbn.limits import Budget, TooHardError
+from lbmsolve.qbbn.limits import TooHardError
 from lbmsolve.qbbn.program import Program
 from lbmsolve.qbbn.syntax import WORD, quoted, statements
 from lbmsolve.qbbn.worlds import UNKNOWN, Blame, Worlds
 from lbmsolve.support.arrays import Array
 from lbmsolve.support.errors import InputError
 from lbmsolve.support.files import FilePath, check_outputs, compressed_write
+from lbmsolve.support.supervisor import Budget
 
 _NEVER_SEEN = 1e-3
 _UNFINISHED = "# The fit was stopped early: these are the best values so far.\n"

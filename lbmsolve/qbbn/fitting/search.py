@@ -10,8 +10,8 @@ from lbmsolve.qbbn.fitting.expectation import Expectation
 from lbmsolve.qbbn.fitting.families import Families, Parameters, stacked
 from lbmsolve.qbbn.fitting.maximum import climb, em_step, maximum
 from lbmsolve.qbbn.gates import Gates, size
-from lbmsolve.qbbn.limits import Budget, OutOfTimeError
 from lbmsolve.support.arrays import Array
+from lbmsolve.support.supervisor import Budget, OutOfTimeError
 
 _EM_STEPS = 5
 # A start is climbed only this far, unless it turns out to be the best.

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lbmsolve.qbbn.limits import Budget, OutOfTimeError, TooHardError
+from lbmsolve.qbbn.limits import TooHardError
 from lbmsolve.qbbn.sampling.circuit import Circuit
 from lbmsolve.qbbn.sampling.forward import half_widths
 from lbmsolve.qbbn.sampling.overlooked import Estimate, amended
 from lbmsolve.qbbn.sampling.population import Population
 from lbmsolve.qbbn.sampling.wiring import Wiring, cause_odds, wire
 from lbmsolve.support.arrays import Array
+from lbmsolve.support.supervisor import Budget, OutOfTimeError
 
 _RUNS_PER_SIZE = 16
 _FEWEST_RUNS = _FEWEST_SWEEPS = 4

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lbmsolve.qbbn.limits import Budget
 from lbmsolve.qbbn.sampling.circuit import Circuit, random_state
 from lbmsolve.qbbn.sampling.forward_kernels import draw
 from lbmsolve.support.arrays import Array
+from lbmsolve.support.supervisor import Budget
 
 _Z = 1.96
 _FEWEST_WORLDS = 10_000

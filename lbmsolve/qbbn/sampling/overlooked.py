@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 
 from lbmsolve.qbbn.gates import Gates, variable
-from lbmsolve.qbbn.limits import Budget, OutOfTimeError
 from lbmsolve.qbbn.sampling.chain_kernels import Chains, Target
 from lbmsolve.qbbn.sampling.circuit import UNOBSERVED, Circuit, flatten, random_state
 from lbmsolve.qbbn.sampling.forward import batches
@@ -22,6 +21,7 @@ from lbmsolve.qbbn.sampling.population import Population, run_chains
 from lbmsolve.qbbn.sampling.suspects import RARE, Suspect, Suspects, holds, with_rule_gates
 from lbmsolve.qbbn.sampling.wiring import CAUSE, Wiring, cause_odds, wire
 from lbmsolve.support.arrays import Array
+from lbmsolve.support.supervisor import Budget, OutOfTimeError
 
 _SCOUTS = 32
 # The search ends after this many suspects in a row come to nothing, or more in a small network.

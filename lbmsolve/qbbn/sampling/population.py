@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lbmsolve.qbbn.limits import Budget
 from lbmsolve.qbbn.sampling.chain_kernels import Chains, Target, advance
 from lbmsolve.qbbn.sampling.circuit import random_state
 from lbmsolve.qbbn.sampling.wiring import Wiring
 from lbmsolve.support.arrays import Array
+from lbmsolve.support.supervisor import Budget
 
 _KEPT_PER_STAGE = 0.8
 _MAX_PENALTY = 30.0

@@ -1,18 +1,18 @@
-"""Giving a prover its turns while its core's thread may be stuck loading or compiling an engine."""
+"""Running a prover while its core's thread may be stuck loading or compiling an engine."""
 
 import threading
 
 from lbmsolve.solve.runners import Runner
 from lbmsolve.solve.shared_state import SharedState
 from lbmsolve.support.loading import LOADING
+from lbmsolve.support.supervisor import POLL
 
-_POLL = 0.02
 # Loading that takes longer than this is compiling, which may outlast the run.
 _CACHED_LOADING = 1.0
 
 
 class SharedProver:
-    """A prover whose turns are taken by its core's thread, and by one that runs `stand_in`."""
+    """A prover that is run by its core's thread, and by another in `run_while_loading`."""
 
     def __init__(self, prover: Runner, shared: SharedState) -> None:
         self._prover, self._shared = prover, shared
@@ -27,7 +27,7 @@ class SharedProver:
             self.spent = self._prover.spent
             return self._going_on
 
-    def stand_in(self, share: float) -> None:
+    def run_while_loading(self, share: float) -> None:
         """The prover keeps its share while cached code loads, and never rests during compiling."""
         shared = self._shared
         while self._going_on and not shared.closing.is_set():
@@ -36,4 +36,4 @@ class SharedProver:
             if LOADING.running and (is_compiling or is_due) and not self._lock.locked():
                 self.run_slice(share)
             else:
-                shared.closing.wait(_POLL)
+                shared.closing.wait(POLL)
