@@ -1,7 +1,12 @@
 import os
 import sys
+from contextlib import suppress
 
+import psutil
 import pytest
+
+from tests.command import STARTED
+from tests.waiting import TIMEOUT
 
 # GPU kernels run in numba's simulator, unless NUMBA_ENABLE_CUDASIM=0 asks for a real GPU.
 os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
@@ -13,6 +18,17 @@ def compiled_kernels():
     from lbmsolve.solve.warm import warm
 
     warm()
+
+
+@pytest.fixture(autouse=True)
+def no_process_left():
+    """A failed test must not leave an endless search to slow the others."""
+    yield
+    for process in STARTED:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+        process.wait(timeout=TIMEOUT)
+    STARTED.clear()
 
 
 @pytest.fixture

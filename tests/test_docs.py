@@ -19,6 +19,7 @@ from lbmsolve.cli.app import app
 from lbmsolve.formats.table import read_table
 from lbmsolve.qbbn.api import Network
 from lbmsolve.support.files import compressed_write
+from tests.waiting import TIMEOUT
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
@@ -42,7 +43,10 @@ REPEATABLE = ("query", "reason", "translate", "check")
 
 def shell(code):
     done = subprocess.run(
-        ["bash", "-c", PRELUDE + NOT_RUN.sub("", code)], capture_output=True, text=True, timeout=300
+        ["bash", "-c", PRELUDE + NOT_RUN.sub("", code)],
+        capture_output=True,
+        text=True,
+        timeout=TIMEOUT,
     )
     assert done.returncode == 0, f"{code}\n{done.stderr}"
     return done.stdout.splitlines()

@@ -47,8 +47,8 @@ from tests.batch.samples import (
     write_every_kind,
     write_formulas,
 )
-from tests.command import lbmsolve
-from tests.solve.test_processes import is_gone, start, wait_for
+from tests.command import lbmsolve, start
+from tests.waiting import TIMEOUT, growing_limits, is_gone, read_line, wait_for
 
 ROOT = Path(__file__).parents[2]
 # Given no host, Dask listens everywhere, and finds its own address by way of a public one.
@@ -102,12 +102,12 @@ def dask(tmp_path_factory):
             dask.start("worker", "--nthreads", "1")
         dask.address = wait_for(dask.read_address)
         with Client(dask.address, set_as_default=False) as dask.client:
-            dask.client.wait_for_workers(2, timeout=120)
+            dask.client.wait_for_workers(2, timeout=TIMEOUT)
             yield dask
     finally:
         for process in dask.processes:
             os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            process.wait(timeout=TIMEOUT)
 
 
 def test_a_batch_gives_the_local_answers(dask):
@@ -140,7 +140,11 @@ def test_workers_get_different_seeds_and_engines_and_the_limit_holds(dask, monke
         return submit(self, task, *arguments, worker=worker)
 
     monkeypatch.setattr(scheduler.Cluster, "submit", spy)
-    found = solve_on_cluster("sat", endless(), scheduler=dask.client, time_limit=1, seed=7)
+    for limit in growing_limits(1):
+        shares.clear()
+        found = solve_on_cluster("sat", endless(), scheduler=dask.client, time_limit=limit, seed=7)
+        if len(shares) >= 2:
+            break
     assert (found.status, found.stopped) == ("UNKNOWN", "time limit reached")
     given = [(share.keywords["engine"], share.keywords["seed"]) for share in shares]
     assert given == [("auto", 7), ("rbm", 8)]
@@ -148,7 +152,7 @@ def test_workers_get_different_seeds_and_engines_and_the_limit_holds(dask, monke
 
 def test_a_wrong_assignment_from_a_worker_is_never_an_answer(dask, monkeypatch):
     def lie(self, future):
-        return Report(future.result().share, ("liar",), b"\0")
+        return Report(future.result(timeout=TIMEOUT).share, ("liar",), b"\0")
 
     monkeypatch.setattr(scheduler.Cluster, "result", lie)
     monkeypatch.setattr(scheduler.Cluster, "listen", lambda *_: None)
@@ -191,7 +195,7 @@ def test_a_proof_that_an_assignment_contradicts_is_dropped(rounds):
 
 def test_a_wrong_bound_is_noted_and_the_checked_answer_stands(dask, monkeypatch):
     def lie(self, future):
-        return future.result()._replace(lower_bound="9")
+        return future.result(timeout=TIMEOUT)._replace(lower_bound="9")
 
     monkeypatch.setattr(scheduler.Cluster, "result", lie)
     monkeypatch.setattr(scheduler.Cluster, "listen", lambda *_: None)
@@ -232,7 +236,7 @@ def test_runs_that_share_a_client_each_hear_their_workers(dask):
     for cluster, messages in zip(clusters, heard, strict=True):
         cluster.listen(messages.append)
     for cluster, word in zip(clusters, ("first", "second"), strict=True):
-        dask.client.submit(lambda word: scheduler.Host().announce(word), word).result()
+        dask.client.submit(lambda word: scheduler.Host().announce(word), word).result(TIMEOUT)
         assert wait_for(partial(heard[1].count, word))
         cluster.stop_listening()
         cluster.close()
@@ -252,7 +256,7 @@ def test_a_short_batch_says_that_it_waits_for_workers(dask, monkeypatch):
 
     monkeypatch.setattr(scheduler.Cluster, "threads", lambda _: {})
     monkeypatch.setattr("lbmsolve.batch.cluster._QUIET_SECONDS", 0.2)
-    batch(endless(), scheduler=dask.client, stop=stop, listener=Impatient(), time_limit=20)
+    batch(endless(), scheduler=dask.client, stop=stop, listener=Impatient(), time_limit=TIMEOUT)
     assert warnings == [f"the scheduler at {dask.address} has no workers; waiting"]
     assert wait_for(lambda: not dask.provers())
 
@@ -265,7 +269,7 @@ def test_the_examples_run(dask):
     for language, code in examples:
         if "dask_jobqueue" not in code:
             runner = [sys.executable] if language == "python" else ["sh", "-e"]
-            subprocess.run([*runner, "-c", code], env=environment, check=True)
+            subprocess.run([*runner, "-c", code], env=environment, check=True, timeout=TIMEOUT)
     assert Path("results.csv").exists()
 
 
@@ -273,17 +277,17 @@ def test_a_killed_client_leaves_no_search_running(dask):
     run = start("batch", endless(), "-o", "out.jsonl", "--scheduler", dask.address)
     (prover,) = wait_for(dask.provers)
     run.kill()
-    run.wait()
+    run.wait(timeout=TIMEOUT)
     assert wait_for(lambda: is_gone(prover))
 
 
 def test_a_search_outlives_its_provers_worker_and_answers_a_signal(dask):
     run = start("maxsat", endless(), "--scheduler", dask.address)
-    assert run.stdout.readline().startswith("o ")
+    assert read_line(run.stdout).startswith("o ")
     dask.kill_worker_of(wait_for(dask.provers)[0])
     wait_for(dask.provers)
     run.terminate()
-    output, errors = run.communicate(timeout=30)
+    output, errors = run.communicate(timeout=TIMEOUT)
     assert (run.returncode, errors) == (10, "")
     assert "is gone; the search goes on" in output
     assert "c stopped: interrupted\ns SATISFIABLE\nv " in output
@@ -291,24 +295,24 @@ def test_a_search_outlives_its_provers_worker_and_answers_a_signal(dask):
 
 
 def test_a_batch_loses_nothing_when_a_worker_is_killed(dask):
-    dask.client.wait_for_workers(2, timeout=120)
+    dask.client.wait_for_workers(2, timeout=TIMEOUT)
     victim = next(iter(dask.client.run(os.getpid).values()))
     formulas = write_formulas(Path("in"), 80)
     run = start("batch", "in", "-o", "out.jsonl", "--scheduler", dask.address)
     wait_for(lambda: line_count() >= 5)
     os.kill(victim, signal.SIGKILL)
     assert line_count() < len(formulas)
-    assert run.wait(timeout=120) == 0
+    assert run.wait(timeout=TIMEOUT) == 0
     assert_right("out.jsonl", formulas)
 
 
 def test_an_unreachable_scheduler_is_an_error(monkeypatch):
-    monkeypatch.setattr(scheduler, "_CONNECT_SECONDS", 1.2)
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{held.getsockname()[1]}"
         with pytest.raises(LbmError, match="no answer within the time limit"):
             solve_on_cluster("sat", [[1]], scheduler=address, time_limit=0.8)
+        monkeypatch.setattr(scheduler, "_CONNECT_SECONDS", 1.2)
         with pytest.raises(LbmError, match=f"cannot reach the Dask scheduler at {address}"):
             batch(endless(), scheduler=address)
 

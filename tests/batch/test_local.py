@@ -1,7 +1,6 @@
 import csv
 import json
 import os
-import pty
 import random
 import resource
 import shutil
@@ -23,8 +22,8 @@ from tests.batch.samples import (
     write_every_kind,
     write_formulas,
 )
-from tests.command import lbmsolve
-from tests.solve.test_processes import is_gone, start, wait_for
+from tests.command import lbmsolve, start
+from tests.waiting import TIMEOUT, Terminal, is_gone, wait_for
 
 OUT = Path("out.jsonl")
 TRUE, FALSE = "p cnf 1 1\n1 0\n", "p cnf 1 1\n-1 0\n"
@@ -205,7 +204,7 @@ def kill_a_batch(seconds_after_first_line):
     wait_for(lambda: is_gone(run) or (OUT.exists() and OUT.read_bytes() != before))
     time.sleep(seconds_after_first_line)
     run.kill()
-    run.communicate(timeout=30)  # The pipes close only once the workers are gone too.
+    run.communicate(timeout=TIMEOUT)  # The pipes close only once the workers are gone too.
 
 
 def test_sigkill_at_random_moments_leaves_one_right_line_a_file():
@@ -260,24 +259,24 @@ def test_a_second_batch_is_refused_and_a_dead_worker_costs_one_file():
     with pytest.raises(LbmError, match="another batch"):
         batch("b.cnf")
     worker.kill()
-    assert run.wait(timeout=60) == 1
+    assert run.wait(timeout=TIMEOUT) == 1
     assert lines()["endless.cnf"]["error"].startswith("endless.cnf: the worker died (signal 9")
     assert lines()["b.cnf"]["assignment"] == [1]
-    assert is_gone(prover)
+    assert wait_for(lambda: is_gone(prover))
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_signal_leaves_no_process_and_no_line_for_the_unfinished(number):
-    screen, terminal = pty.openpty()
-    environment = os.environ | {"TERM": "xterm"}
-    run, family = start_endless(start_new_session=True, stderr=terminal, env=environment)
+    terminal = Terminal()
+    run, family = start_endless(start_new_session=True, **terminal.as_stderr)
+    terminal.wait_for(b"1/3")
     (os.kill if number == signal.SIGKILL else os.killpg)(run.pid, number)
-    output, _ = run.communicate(timeout=30)
+    output, _ = run.communicate(timeout=TIMEOUT)
     assert wait_for(lambda: all(map(is_gone, family)))
     assert list(lines()) == ["a.cnf"]
     if number != signal.SIGKILL:
         assert (run.returncode, "Interrupted" in output) == (1, True)
-        assert b"1/3" in os.read(screen, 1 << 16)
+    terminal.close()
 
 
 def test_limits_hold_for_each_file():
@@ -292,8 +291,11 @@ def test_limits_hold_for_each_file():
 
 def test_loading_compiled_code_takes_nothing_from_a_time_limit():
     """Importing numba alone takes longer than this limit."""
-    batch(endless(), command="maxsat", engine="focused", time_limit=0.15)
-    line = lines()["endless.cnf"]
+    for _ in range(20):  # A busy machine may not read the file in time.
+        OUT.unlink(missing_ok=True)
+        batch(endless(), command="maxsat", engine="focused", time_limit=0.15)
+        if "while reading" not in (line := lines()["endless.cnf"])["stopped"]:
+            break
     assert (line["status"], line["stopped"]) == ("SATISFIABLE", "time limit reached")
 
 

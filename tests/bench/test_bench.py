@@ -11,6 +11,7 @@ from bench.report import judge, summary
 from bench.timing_inputs import Inputs
 from bench.timings import JOBS, seconds
 from lbmsolve.cli.app import COMMANDS
+from tests.waiting import TIMEOUT
 
 ROOT = Path(__file__).parents[2]
 
@@ -28,11 +29,17 @@ def test_the_harness_checks_answers_and_resumes(tmp_path):
         "hangs@0.2=sleep 100",
     ]
     words = [sys.executable, "-m", "bench.compare", instance, "--command", "maxsat", "--name", "t"]
-    words += ["--out", tmp_path, *(f"--solver={solver}" for solver in solvers)]
-    subprocess.run(words, cwd=ROOT, check=True, capture_output=True)
+    words += [
+        "--time-limit",
+        "100",
+        "--out",
+        tmp_path,
+        *(f"--solver={solver}" for solver in solvers),
+    ]
+    subprocess.run(words, cwd=ROOT, check=True, capture_output=True, timeout=TIMEOUT)
     log = (tmp_path / "runs.jsonl").read_text()
     (tmp_path / "runs.jsonl").write_text(log + '{"key": "cut sh')
-    subprocess.run(words, cwd=ROOT, check=True, capture_output=True)
+    subprocess.run(words, cwd=ROOT, check=True, capture_output=True, timeout=TIMEOUT)
     assert (tmp_path / "runs.jsonl").read_text() == log
     with (tmp_path / "t.csv").open() as table:
         rows = [(row["status"], row["score"]) for row in csv.DictReader(table)]
@@ -52,12 +59,14 @@ def test_the_harness_stops_at_a_proven_optimum_and_scores_families_apart(tmp_pat
         (tmp_path / family / "x.wcnf").write_text(f"c {family}\nh 1 2 0\n3 -1 0\n1 -2 0\n")
         index += f"{family}/x.wcnf,1,yes,{partial}\n"
     (tmp_path / "index.csv").write_text(index)
-    waits = r"grep -q 'p wcnf 2 3 5' {old_file} && printf 'o 1\nv 01\n' && sleep 100"
+    waits = r"grep -q 'p wcnf 2 3 5' {old_file} && printf 'o 1\nv 01\n' && sleep 1000"
     words = [sys.executable, "-m", "bench.compare", tmp_path, "--command", "maxsat", "--name", "t"]
     words += ["--out", tmp_path / "out", "--where", "partial=yes", "--provers", "auto"]
-    words += ["--tuned-on", "a", "--time-limit", "100", "--solver", "auto"]
+    words += ["--tuned-on", "a", "--time-limit", "1000", "--solver", "auto"]
     words += [f"--solver=waits=sh -c {shlex.quote(waits)}", r"--solver=poor=printf 'o 3\nv 10\n'"]
-    printed = subprocess.run(words, cwd=ROOT, capture_output=True, text=True, timeout=90).stdout
+    printed = subprocess.run(
+        words, cwd=ROOT, capture_output=True, text=True, timeout=TIMEOUT
+    ).stdout
     row = next(line for line in printed.splitlines() if "not tuned on (1)" in line)
     assert re.findall(r"\d\.\d+", row) == ["1.0000", "1.0000", "0.5000"]
     assert "auto's answers were found by" in printed

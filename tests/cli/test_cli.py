@@ -1,7 +1,5 @@
 import csv
 import json
-import subprocess
-import sys
 from decimal import Decimal
 from pathlib import Path
 
@@ -10,7 +8,7 @@ import pytest
 from lbmsolve import __version__, check, load_problem
 from lbmsolve.cli.app import COMMANDS
 from tests import naive
-from tests.command import LBMSOLVE, lbmsolve
+from tests.command import imports_of, lbmsolve
 
 TESTS = Path(__file__).parents[1]
 
@@ -139,10 +137,9 @@ def test_generated_instances_are_seeded_and_well_formed(tmp_path):
 
 def test_help_and_easy_files_never_import_numba():
     for arguments in (["--help"], ["sat", "-", "--threads", "1"]):
-        command = [sys.executable, "-X", "importtime", *LBMSOLVE[1:], *arguments]
-        done = subprocess.run(command, input=naive.dimacs([[1]]), capture_output=True, text=True)
-        assert "numpy" in done.stderr
-        assert "numba.core" not in done.stderr
+        imports = imports_of(*arguments, stdin=naive.dimacs([[1]]))
+        assert "numpy" in imports
+        assert "numba.core" not in imports
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -1,16 +1,14 @@
 """What a person sees: help, hints, the progress line and pictures."""
 
-import os
-import pty
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from lbmsolve import InputError, Result, Status, load_problem
 from lbmsolve.plots.history import plot_history
-from tests.command import LBMSOLVE, lbmsolve
+from tests.command import lbmsolve, start
+from tests.waiting import TIMEOUT, Terminal, wait_for_cpu_time
 
 DATING = Path(__file__).parents[2] / "instances/dating.qbbn"
 
@@ -38,11 +36,16 @@ def test_rules_given_to_a_solver_name_their_command():
 
 @pytest.mark.parametrize(("kind", "is_shown"), [("xterm", True), ("dumb", False)])
 def test_a_query_shows_progress_where_it_can_be_erased(kind, is_shown):
-    screen, terminal = pty.openpty()
-    words = [*LBMSOLVE, "query", DATING, "--method=sample", "--tolerance=1e-9", "--time-limit=1.5"]
-    subprocess.run(words, stdout=subprocess.PIPE, stderr=terminal, env=os.environ | {"TERM": kind})
-    os.write(terminal, b"end")
-    assert bool(re.search(rb"working|loading", os.read(screen, 4096))) == is_shown
+    terminal = Terminal(kind)
+    flags = ["--method=sample", "--tolerance=1e-9", f"--time-limit={TIMEOUT}"]
+    run = start("query", DATING, *flags, **terminal.as_stderr)
+    if is_shown:
+        terminal.wait_for(rb"working|loading")
+    else:
+        wait_for_cpu_time(run, 2)
+    run.terminate()
+    run.communicate(timeout=TIMEOUT)
+    assert bool(re.search(rb"working|loading", terminal.close())) == is_shown
 
 
 def words_in_plot(result, path):

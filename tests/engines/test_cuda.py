@@ -24,7 +24,9 @@ from lbmsolve.generate.random_sat import random_ksat, with_random_weights
 from lbmsolve.solve.devices import plan_for_device
 from lbmsolve.solve.settings import Settings
 from tests import command, naive
+from tests.command import start
 from tests.engines.test_kernels import tidy_formulas
+from tests.waiting import TIMEOUT, read_line
 
 ROOT = Path(__file__).parents[2]
 COLD = np.zeros(1, np.float32)
@@ -159,7 +161,9 @@ def test_wide_clauses_settle_on_one_literal_and_never_raise_the_cost(gpu):
 
 def test_every_kernel_compiles_to_ptx_for_sm_90(gpu):
     words = [sys.executable, "-m", "tests.gpu_ptx"]
-    compiled = subprocess.check_output(words, cwd=ROOT, env=NO_SIMULATOR, text=True).split()
+    compiled = subprocess.check_output(
+        words, cwd=ROOT, env=NO_SIMULATOR, text=True, timeout=TIMEOUT
+    ).split()
     assert sorted(compiled) == ["cross", "extract", "randomise", "replace", "score", *["sweep"] * 3]
 
 
@@ -167,13 +171,12 @@ def test_every_kernel_compiles_to_ptx_for_sm_90(gpu):
 def test_the_gpu_searches_beside_forked_provers_run_after_run(gpu, threads):
     # The first run leaves a CUDA context for the later provers to be forked from.
     pigeons = naive.pigeons(3)
-    assert lbmsolve.maxsat(pigeons, engine="gibbs", device="cuda", target=1).found_by == CUDA_GIBBS
+    on_gpu = {"engine": "gibbs", "device": "cuda", "time_limit": TIMEOUT}
+    assert lbmsolve.maxsat(pigeons, target=1, **on_gpu).found_by == CUDA_GIBBS
     for _ in range(2):
         result = lbmsolve.maxsat(pigeons, device="cuda", threads=threads)
         assert (result.status, result.cost, result.notes) == ("OPTIMUM FOUND", 1, ())
-    assert (
-        lbmsolve.maxcut([(1, 2), (2, 3), (1, 3)], engine="gibbs", device="cuda", target=2).cut == 2
-    )
+    assert lbmsolve.maxcut([(1, 2), (2, 3), (1, 3)], target=2, **on_gpu).cut == 2
 
 
 def test_a_process_forked_after_the_gpu_was_used_gets_an_error(gpu):
@@ -182,7 +185,7 @@ def test_a_process_forked_after_the_gpu_was_used_gets_an_error(gpu):
     solve = partial(lbmsolve.sat, [[1, 2], [-1, -2]], engine="gibbs", device="cuda")
     solve()
     with get_context("fork").Pool(1) as pool, pytest.raises(lbmsolve.LbmError, match="fork"):
-        pool.apply_async(solve).get(timeout=60)
+        pool.apply_async(solve).get(timeout=TIMEOUT)
 
 
 def test_one_core_drives_the_gpu():
@@ -198,13 +201,11 @@ def test_one_core_drives_the_gpu():
 
 def test_a_signal_gives_the_gpus_best_answer(gpu, tmp_path):
     (file := tmp_path / "pigeons.cnf").write_text(naive.dimacs(naive.pigeons(3)))
-    words = [*command.LBMSOLVE, "maxsat", file, "--engine", "gibbs", "--device", "cuda"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    run = subprocess.Popen([*words, "--time-limit", "120"], text=True, **pipes)
-    assert run.stdout.readline().startswith("o ")
+    run = start("maxsat", file, "--engine", "gibbs", "--device", "cuda", "--time-limit", TIMEOUT)
+    assert read_line(run.stdout).startswith("o ")
     run.send_signal(signal.SIGTERM)
-    output, errors = run.stdout.read(), run.stderr.read()
-    assert (run.wait(), errors) == (10, "")
+    output, errors = run.communicate(timeout=TIMEOUT)
+    assert (run.returncode, errors) == (10, "")
     assert f"c found by {CUDA_GIBBS}" in output
     assert "c stopped: interrupted\ns SATISFIABLE\nv " in output
 

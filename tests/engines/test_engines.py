@@ -13,6 +13,7 @@ from lbmsolve.engines.protocol import CUDA_GIBBS, ENGINES, load_engine
 from lbmsolve.generate.random_sat import random_ksat, with_random_weights
 from lbmsolve.preprocess.simplify import simplify
 from tests import naive
+from tests.waiting import TIMEOUT
 
 FORMULAS = {"gibbs": 2000, "focused": 2000, "repair": 1000, CUDA_GIBBS: 2000}
 ENOUGH_STEPS = 2_000_000
@@ -79,7 +80,7 @@ def test_satisfies_a_planted_formula(engine, length):
     clauses = list(
         random_ksat(*engine.size((40, 120), (15, 45)), length, seed=4, planted=True).rows()
     )
-    result = engine.sat(clauses, threads=2, time_limit=60)
+    result = engine.sat(clauses, threads=2, time_limit=TIMEOUT)
     assert result.status == Status.SATISFIABLE
     assert all(naive.holds(clause, result.values) for clause in clauses)
 
@@ -92,7 +93,7 @@ def test_never_claims_what_it_cannot_prove(engine):
 
 def test_takes_a_clause_of_100_000_literals(engine):
     clauses = [list(range(1, engine.size(100_000, 100) + 1)), [-1, -2], [-2, -3]]
-    assert engine.sat(clauses, threads=1, time_limit=60).status == Status.SATISFIABLE
+    assert engine.sat(clauses, threads=1, time_limit=TIMEOUT).status == Status.SATISFIABLE
 
 
 def test_stops_at_the_time_limit(engine):

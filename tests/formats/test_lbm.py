@@ -16,6 +16,7 @@ from lbmsolve.logic.clauses import signed_literals
 from tests import naive
 from tests.command import lbmsolve
 from tests.formulas import RandomBase, listed, worlds
+from tests.waiting import TIMEOUT
 
 INSTANCES = Path(__file__).parents[2] / "instances"
 
@@ -125,12 +126,12 @@ def test_long_parity_and_cardinality(engine):
     text = (
         f"{listed('x', 40, ' ^ ')}\natmost(50, {listed('x', 200)})\natleast(45, {listed('x', 120)})"
     )
-    values = list(sat(parse_lbm(text), engine=engine, time_limit=60).assignment.values())
+    values = list(sat(parse_lbm(text), engine=engine, time_limit=TIMEOUT).assignment.values())
     assert (sum(values[:40]) % 2, sum(values) <= 50, sum(values[:120]) >= 45) == (1, True, True)
 
 
 def test_the_machine_alone_solves_a_sudoku():
-    result = sat(INSTANCES / "sudoku.lbm", engine="rbm", time_limit=60)
+    result = sat(INSTANCES / "sudoku.lbm", engine="rbm", time_limit=TIMEOUT)
     digits = "".join(name[-1] for name, value in sorted(result.assignment.items()) if value)
     assert digits[:27] == "534678912672195348198342567"
 
@@ -186,12 +187,12 @@ def test_formulas_are_recognised_without_a_suffix(tmp_path):
 
 def test_what_clause_learning_cannot_count_is_still_proven():
     wishes = "".join(f"1: x{number}\n" for number in range(70))
-    result = maxsat(parse_lbm(f"atmost(30, {listed('x', 70)})\n{wishes}"), time_limit=60)
+    result = maxsat(parse_lbm(f"atmost(30, {listed('x', 70)})\n{wishes}"), time_limit=TIMEOUT)
     assert (result.status, result.cost) == (Status.OPTIMUM_FOUND, 40)
     names = [f"x{number}" for number in range(80)]
     shuffled = random.Random(0).sample(names, 80)
     conflict = parse_lbm(f"{' ^ '.join(names)}\n~({' ^ '.join(shuffled)})")
-    assert sat(conflict, time_limit=60).status == Status.UNSATISFIABLE
+    assert sat(conflict, time_limit=TIMEOUT).status == Status.UNSATISFIABLE
 
 
 @pytest.mark.parametrize("engine", ["gibbs", "focused", "gradient"])

@@ -2,16 +2,14 @@
 
 import gzip
 import json
-import os
-import pty
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from lbmsolve import InputError, UsageError, load_model, parse_lbm, train
-from tests.command import LBMSOLVE, lbmsolve
+from tests.command import lbmsolve, start
+from tests.waiting import TIMEOUT, Terminal
 
 LOANS, RULES = (Path(__file__).parents[2] / f"instances/loans.{kind}" for kind in ("csv", "lbm"))
 TEXT = LOANS.read_text()
@@ -181,9 +179,8 @@ def test_no_input_is_overwritten(tmp_path):
 
 
 def test_a_terminal_gets_a_progress_bar():
-    ours, theirs = pty.openpty()
-    command = [*LBMSOLVE, "learn", LOANS.with_name("xor.csv")]
-    subprocess.run(command, stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True)
-    os.close(theirs)
-    with open(ours, "rb", buffering=0) as terminal:  # noqa: PTH123
-        assert b"training" in terminal.read(1 << 16)
+    terminal = Terminal()
+    run = start("learn", LOANS.with_name("xor.csv"), **terminal.as_stderr)
+    run.communicate(timeout=TIMEOUT)
+    assert run.returncode == 0
+    assert b"training" in terminal.close()

@@ -18,6 +18,7 @@ from lbmsolve.generate.formulas import sudoku
 from lbmsolve.learn.layer import linear, unknowns
 from lbmsolve.learn.torch import ApproximateWarning, LogicLayer
 from tests.formulas import RandomBase, listed, worlds
+from tests.waiting import TIMEOUT
 
 pytestmark = pytest.mark.filterwarnings("ignore::lbmsolve.learn.torch.ApproximateWarning")
 
@@ -378,7 +379,9 @@ try:
 except ImportError as error:
     print(error)
 """
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True, timeout=TIMEOUT
+    )
     assert "pip install '.[torch]'" in done.stdout
 
 

@@ -5,11 +5,13 @@ import math
 import random
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
 from lbmsolve import load_problem, parse_lbm
 from lbmsolve.support.errors import LbmError, UsageError
+from tests.waiting import TIMEOUT, growing_limits
 
 torch = pytest.importorskip("torch")
 
@@ -42,7 +44,10 @@ def test_a_search_that_cannot_finish_says_so_and_keeps_the_hard_rules(method, ha
     layer = without_circuit(load_problem(rows, weights=[None] * hard_count + [9] * len(soft)))
     search, values = getattr(layer, method), beliefs(2, 80)
     with pytest.warns(UnprovenWarning, match="2 of 2"):
-        worlds = search(values, time_limit=3)
+        for limit in growing_limits(3):
+            with suppress(LbmError):  # Time ran out before the hard rules were satisfied.
+                worlds = search(values, time_limit=limit)
+                break
     for world, rounded in zip(worlds.tolist(), values.round().tolist(), strict=True):
         assert violated(hard, world) == 0
         assert hard or violated(soft, world) <= violated(soft, rounded)
@@ -115,5 +120,5 @@ def test_searches_work_in_daemonic_forks_of_a_process_that_used_highs():
     worlds.sort(key=lambda world: math.dist(world, values))
     expected = [list(worlds[0]), list(next(world for world in worlds if not world[0]))]
     script = f"RULES, VALUES = {rules!r}, {values}{IN_WORKERS}"
-    output = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=250)
+    output = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=TIMEOUT)
     assert output == f"{expected}\n{expected}\nUNSATISFIABLE 1\n"

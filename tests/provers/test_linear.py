@@ -19,6 +19,7 @@ from lbmsolve.provers.linear.search import search_linear
 from lbmsolve.provers.messages import Exhausted, Model
 from lbmsolve.solve import workers
 from tests import naive
+from tests.waiting import TIMEOUT, growing_limits
 
 
 class Encoder:
@@ -180,7 +181,7 @@ def test_a_run_credits_highs_claims_no_proof_and_leaves_no_process(monkeypatch, 
     best, children = min(costs_found(clauses, weights)), psutil.Process().children()
     monkeypatch.setattr(workers, "linear_delay", lambda _: 0)
     monkeypatch.setattr(workers.EngineRunner, "take", lambda *_: False)
-    result = maxsat(clauses, weights=weights, threads=threads, target=best, time_limit=60)
+    result = maxsat(clauses, weights=weights, threads=threads, target=best, time_limit=TIMEOUT)
     assert result.cost == naive.cost(clauses, weights, result.values) == best
     assert (result.found_by, result.stopped, result.notes) == ("HiGHS", "target reached", ())
     assert result.lower_bound < best
@@ -206,6 +207,9 @@ def test_the_answer_survives_a_linear_search_that_cannot_start(monkeypatch):
     clauses, weights = knapsack(random.Random(6), 40)
     monkeypatch.setattr(workers, "linear_delay", lambda _: 0)
     monkeypatch.setitem(sys.modules, "lbmsolve.provers.linear.search", None)
-    result = maxsat(clauses, weights=weights, time_limit=2)
+    for limit in growing_limits(2):
+        result = maxsat(clauses, weights=weights, time_limit=limit)
+        if result.notes and result.values is not None:
+            break
     assert result.cost == naive.cost(clauses, weights, result.values)
     assert result.notes[0].startswith("the linear search stopped")

@@ -3,18 +3,17 @@
 import json
 import math
 import os
-import pty
 import signal
-import subprocess
-import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from bench.qbbn_models import smokers
 from lbmsolve.qbbn.api import Network
-from tests.command import LBMSOLVE, lbmsolve
+from tests.command import lbmsolve, start
 from tests.qbbn.worlds import findings_only, latent_classes
+from tests.waiting import TIMEOUT, Terminal, growing_limits, wait_for, wait_for_cpu_time
 
 INSTANCES = Path(__file__).parents[2] / "instances"
 DATING = INSTANCES / "dating.qbbn"
@@ -68,14 +67,13 @@ def test_failures(flags, code, message):
 
 def test_a_signal_gives_the_estimate_so_far(tmp_path):
     (tmp_path / "s.qbbn").write_text(smokers(300, 2))
-    flags = ["--json", "--method", "sample", "--tolerance", "1e-9", "--time-limit", "200"]
-    command = [*LBMSOLVE, "query", tmp_path / "s.qbbn", *flags]
-    # On a slow machine, the signal may come before there is any estimate.
-    for patience in (1.5, 5, 20):
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-            time.sleep(patience)
-            process.send_signal(signal.SIGTERM)
-            output = process.communicate(timeout=60)[0]
+    flags = ["--json", "--method", "sample", "--tolerance", "1e-9", "--time-limit", TIMEOUT]
+    # On a slow processor, the signal may come before there is any estimate.
+    for seconds in growing_limits(1.5):
+        process = start("query", tmp_path / "s.qbbn", *flags)
+        wait_for_cpu_time(process, seconds)
+        process.send_signal(signal.SIGTERM)
+        output = process.communicate(timeout=TIMEOUT)[0]
         if process.returncode == 0:
             break
     assert 0 < json.loads(output)["answers"][-1]["error"] < 0.1
@@ -116,15 +114,15 @@ def test_a_dash_is_not_the_name_of_an_output_file(tmp_path):
 @pytest.mark.parametrize("command", ["query", "reason", "fit"])
 def test_a_signal_before_any_answer_is_not_reported_as_bad_input(command, tmp_path):
     os.mkfifo(tmp_path / "pipe")
-    # The pipe opens once the command is reading it.
-    with (
-        subprocess.Popen(
-            [*LBMSOLVE, command, *[tmp_path / "pipe"] * (1 + (command == "fit"))]
-        ) as process,
-        (tmp_path / "pipe").open("w"),
-    ):
+    process = start(command, *[tmp_path / "pipe"] * (1 + (command == "fit")))
+
+    def open_pipe():
+        with suppress(OSError):  # It opens once the command is reading it.
+            return os.fdopen(os.open(tmp_path / "pipe", os.O_WRONLY | os.O_NONBLOCK), "w")
+
+    with wait_for(open_pipe):
         process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 128 + signal.SIGINT
+        assert process.wait(timeout=TIMEOUT) == 128 + signal.SIGINT
 
 
 @pytest.mark.parametrize(
@@ -165,16 +163,13 @@ def test_fit_shows_progress_and_answers_a_signal(tmp_path):
     true, unknown = latent_classes(6, 14, seed=0)
     (tmp_path / "r.qbbn").write_text(unknown)
     (tmp_path / "w.csv").write_bytes(findings_only(Network.parse(true).simulate(3000)).csv())
-    command = [*LBMSOLVE, "fit", "r.qbbn", "w.csv", "--json", "-o", "out.qbbn"]
-    screen, terminal = pty.openpty()
-    settings = {"stdout": subprocess.PIPE, "stderr": terminal, "cwd": tmp_path}
-    with subprocess.Popen(command, env=os.environ | {"TERM": "xterm"}, **settings) as process:
-        os.close(terminal)
-        shown = b""
-        while b"start 2, best log likelihood" not in shown:
-            shown = shown[-100:] + os.read(screen, 4096)
-        process.send_signal(signal.SIGTERM)
-        found = json.loads(process.communicate(timeout=60)[0])
-    os.close(screen)
+    terminal = Terminal()
+    words = ["fit", "r.qbbn", "w.csv", "--json", "-o", "out.qbbn"]
+    process = start(*words, cwd=tmp_path, **terminal.as_stderr)
+    # The line is redrawn only now and then, so it may skip a start.
+    terminal.wait_for(rb"start ([2-9]|\d\d), best log likelihood")
+    process.send_signal(signal.SIGTERM)
+    found = json.loads(process.communicate(timeout=TIMEOUT)[0])
+    terminal.close()
     assert (process.returncode, found["finished"]) == (0, False)
     assert "stopped early" in (tmp_path / "out.qbbn").read_text()

@@ -19,6 +19,7 @@ from lbmsolve.qbbn.sampling import forward
 from lbmsolve.support.errors import InputError
 from lbmsolve.support.supervisor import OutOfTimeError
 from tests.qbbn.worlds import Line, Random, agreeing, posterior, random_program
+from tests.waiting import TIMEOUT
 
 
 @cache
@@ -120,7 +121,9 @@ def test_error_bars_cover_the_truth_and_are_tight(kind, monkeypatch):
         program, total, expected = solved(seed, kind == "rare")
         if not total:
             continue
-        result = Network.parse(program.text()).query(method="sample", seed=seed, tolerance=0.02)
+        result = Network.parse(program.text()).query(
+            method="sample", seed=seed, tolerance=0.02, time_limit=TIMEOUT
+        )
         assert result.log_evidence == pytest.approx(math.log(total), abs=0.25)
         for answer in result.answers:
             gap = abs(answer.probability - expected[answer.query])
@@ -159,7 +162,7 @@ def test_evidence_below_the_smallest_float(method):
 
 def test_sampling_under_evidence_below_the_smallest_float():
     rules = "1e-200: a\n3e-200: b\n1e-200: c\na & c -> d\nb & c -> d\nobserve d\nquery a\nquery b"
-    result = Network.parse(rules).query(method="sample", tolerance=0.02)
+    result = Network.parse(rules).query(method="sample", tolerance=0.02, time_limit=TIMEOUT)
     assert result.log_evidence == pytest.approx(math.log(4) - 400 * math.log(10), abs=0.2)
     assert result["a"] == pytest.approx(0.25, abs=0.03)
 
@@ -295,7 +298,7 @@ def test_the_bar_allows_for_an_explanation_that_only_some_runs_find():
     network = Network.parse(text + " & ".join(causes) + " -> alarm\nobserve alarm")
     for seed in range(3):
         fault = network.query(
-            ["fault", *causes], method="sample", tolerance=0.15, seed=seed
+            ["fault", *causes], method="sample", tolerance=0.15, time_limit=TIMEOUT, seed=seed
         ).answers[0]
         assert abs(fault.probability - 0.5) <= fault.error
 

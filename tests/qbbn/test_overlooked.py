@@ -6,6 +6,7 @@ import pytest
 
 from bench.qbbn_models import diagnosis
 from lbmsolve.qbbn.api import Network
+from tests.waiting import TIMEOUT
 
 COUNT = 30
 CAUSES = "".join(f"0.5: c{i}\n" for i in range(COUNT))
@@ -62,7 +63,7 @@ def test_the_bars_cover_an_explanation_that_needs_a_long_pattern(case, shown):
     network = Network.parse(CAUSES + CASES[case])
     asked = ["fault", *(f"c{i}" for i in range(shown))]
     truth = network.query(asked, method="exact")
-    found = network.query(asked, method="sample", tolerance=0.05, time_limit=100)
+    found = network.query(asked, method="sample", tolerance=0.05, time_limit=TIMEOUT)
     for answer, exact in zip(found.answers, truth.answers, strict=True):
         assert abs(answer.probability - exact.probability) <= 1.5 * (answer.error or 1e-9)
     assert found["fault"] == pytest.approx(truth["fault"], abs=0.35)
@@ -71,20 +72,22 @@ def test_the_bars_cover_an_explanation_that_needs_a_long_pattern(case, shown):
 
 def test_a_pattern_that_is_too_rare_to_matter_leaves_the_bars_tight():
     network = Network.parse(CAUSES + FAULT.replace("1e-9", "1e-4") + rule(pattern(0)))
-    found = network.query(["fault", *pattern(0)], method="sample", tolerance=0.02)
+    found = network.query(
+        ["fault", *pattern(0)], method="sample", tolerance=0.02, time_limit=TIMEOUT
+    )
     assert max(answer.error for answer in found.answers) <= 0.02
 
 
 def test_many_longer_patterns_do_not_hide_the_one_that_matters():
     text = CAUSES + FAULT + rule(pattern(0)) + each("0.5: d{i}")
     text += "".join(rule(pattern(seed) + pattern(seed, "d")) for seed in range(1, 60))
-    found = Network.parse(text).query("fault", method="sample", tolerance=0.05, time_limit=100)
+    found = Network.parse(text).query("fault", method="sample", tolerance=0.05, time_limit=TIMEOUT)
     assert found["fault"] == pytest.approx(1e-9 / (1e-9 + 2**-COUNT), abs=0.15)
 
 
 def test_the_bar_is_wide_where_a_pattern_is_hard_to_weigh():
     """Here each `d` is a disease, which the pattern ties to a `c` so that neither can move."""
     network = Network.parse(f"{diagnosis(50, 15, 8)}\n{CAUSES}{CASES['two words agree']}")
-    asked = {"queries": "fault", "file_queries": False, "time_limit": 100}
+    asked = {"queries": "fault", "file_queries": False, "time_limit": TIMEOUT}
     (found,) = network.query(**asked, method="sample", tolerance=0.05).answers
     assert abs(found.probability - network.query(**asked)["fault"]) <= found.error

@@ -90,7 +90,7 @@ def test_least_energy_is_the_satisfied_weight():
 def test_least_energy_over_helpers_is_the_satisfied_weight(monkeypatch):
     monkeypatch.setattr(translation, "strict_dnf", lambda *_: None)
     rng, tried = random.Random(2), 0
-    while tried < 40:
+    for _ in range(10_000):
         base = RandomBase(rng, 3, most_formulas=2)
         problem = parse_lbm(base.text)
         machine = translate(problem)
@@ -99,6 +99,9 @@ def test_least_energy_over_helpers_is_the_satisfied_weight(monkeypatch):
             for world in worlds(problem.names):
                 energy = least_energy(machine, list(world.values()))
                 assert energy == -Fraction(base.satisfied_weight(world)) / 2, base.text
+            if tried == 40:
+                break
+    assert tried == 40
 
 
 def test_clauses_translate_too():

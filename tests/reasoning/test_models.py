@@ -3,8 +3,6 @@
 import json
 import random
 import signal
-import subprocess
-import sys
 from collections import Counter
 from decimal import Decimal
 from itertools import product
@@ -23,8 +21,9 @@ from lbmsolve.logic.factors import hard_factors, independent_flips, scope_of
 from lbmsolve.logic.knowledge import groups_of
 from lbmsolve.reasoning import models as listing
 from tests import naive
-from tests.command import LBMSOLVE, lbmsolve
+from tests.command import imports_of, lbmsolve, start
 from tests.formulas import RandomBase, listed, worlds
+from tests.waiting import TIMEOUT, read_line
 
 XOR = Path(__file__).parents[2] / "instances" / "xor.lbm"
 
@@ -68,7 +67,7 @@ def test_counts_clauses_with_repeats_and_tautologies():
 
 @pytest.mark.parametrize("required", [20, 200])
 def test_the_chains_alone_find_the_familys_models(required):
-    found = models(parse_lbm(family(required, 10)), engine="rbm", limit=1023, time_limit=60)
+    found = models(parse_lbm(family(required, 10)), engine="rbm", limit=1023, time_limit=TIMEOUT)
     assert (len({*map(bytes, found.values)}), found.complete) == (1023, False)
 
 
@@ -106,20 +105,18 @@ def test_a_projection_past_the_variables_is_an_error():
 
 def test_streams_and_answers_a_signal(tmp_path):
     (tmp_path / "many.lbm").write_text(listed("x", 80, " | "))
-    command = [*LBMSOLVE, "models", tmp_path / "many.lbm"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout.readline().startswith("v ")
-        process.send_signal(signal.SIGTERM)
-        *rest, last = process.stdout.read().splitlines()
+    process = start("models", tmp_path / "many.lbm")
+    assert read_line(process.stdout).startswith("v ")
+    process.send_signal(signal.SIGTERM)
+    *rest, last = process.communicate(timeout=TIMEOUT)[0].splitlines()
     count = 1 + sum(line.startswith("v") for line in rest)
     assert last.removesuffix("s") == f"s at least {count} model"
 
 
 @pytest.mark.parametrize("command", ["sat", "models", "reason", "translate"])
 def test_an_easy_file_never_imports_numba(command):
-    arguments = [sys.executable, "-X", "importtime", *LBMSOLVE[1:], command, XOR]
     threads = ["--threads", "1"] * (command == "sat")
-    imports = subprocess.run(arguments + threads, capture_output=True, text=True).stderr
+    imports = imports_of(command, XOR, *threads)
     assert ("lark" in imports, "numba.core" in imports) == (True, False)
 
 

@@ -15,6 +15,7 @@ from lbmsolve.counting import diagram, exhaustive
 from lbmsolve.reasoning import reason as reasoning
 from tests.command import lbmsolve
 from tests.formulas import RandomBase, listed, worlds
+from tests.waiting import TIMEOUT
 
 NIXON = Path(__file__).parents[2] / "instances" / "nixon.lbm"
 
@@ -71,7 +72,7 @@ def test_sampling_is_marked_and_close(monkeypatch):
     monkeypatch.setattr(diagram, "_MOST_WORK", 0)
     monkeypatch.setattr("lbmsolve.reasoning.estimate._GOOD_ENOUGH", 0.01)
     rng, tried = random.Random(2), 0
-    while tried < 8:
+    for _ in range(10_000):
         base = RandomBase(rng, 8, most_formulas=8)
         problem = parse_lbm(base.text)
         if len(problem.names) < 6 or max(weight or 0 for _, weight in base.formulas) > 100:
@@ -79,9 +80,12 @@ def test_sampling_is_marked_and_close(monkeypatch):
         if scored := allowed(base, problem.names, {}):
             tried += 1
             _, cost, marginals = posterior(scored, 1)
-            found = reason(problem, threads=1, time_limit=60)
+            found = reason(problem, threads=1, time_limit=TIMEOUT)
             assert (found.exact, found.optimal, Fraction(found.cost)) == (False, True, cost)
             assert found.marginals == pytest.approx(marginals, abs=0.02), base.text
+            if tried == 8:
+                break
+    assert tried == 8
 
 
 def test_free_energy_is_the_papers():

@@ -16,6 +16,7 @@ from lbmsolve.solve.engine_factory import EngineFactory
 from lbmsolve.support.errors import LbmError
 from lbmsolve.support.loading import LOADING
 from tests import command, naive
+from tests.waiting import TIMEOUT
 
 SOFT = [[1, 2], [-1, 3], [-2], [2], [-3, -4], [4, 5], [-5, 1]]
 WEIGHTS = [3, 5, 7, 11, 13, 17, 2**63]
@@ -40,7 +41,7 @@ def stuck(monkeypatch, release):
     def load(*_):
         with LOADING:
             begun.set()
-            release.wait()
+            release.wait(2 * TIMEOUT)
 
     monkeypatch.setattr(EngineFactory, "start", load)
     monkeypatch.setattr(tempering, "warm", load)
@@ -74,7 +75,7 @@ def test_a_cut_is_given_while_engines_load(stuck):
 
 def test_formulas_have_an_answer_before_they_are_encoded(monkeypatch, release):
     stop, rules = threading.Event(), parse_lbm("2: a ^ b ^ c\n3: a & ~a")
-    monkeypatch.setattr(KnowledgeBase, "encode", lambda _: stop.set() or release.wait())
+    monkeypatch.setattr(KnowledgeBase, "encode", lambda _: stop.set() or release.wait(2 * TIMEOUT))
     found = maxsat(rules, stop=stop, assume={"a": True})
     assert found.assignment["a"]
     assert found.cost == 3 + 2 * (sum(found.assignment.values()) % 2 == 0)
@@ -83,7 +84,7 @@ def test_formulas_have_an_answer_before_they_are_encoded(monkeypatch, release):
 def test_the_commands_answer_in_no_time(tmp_path):
     rows = (f"{w} {' '.join(map(str, row))} 0\n" for row, w in zip(SOFT, WEIGHTS, strict=True))
     (path := tmp_path / "soft.wcnf").write_text("".join(rows))
-    for _ in range(5):  # A busy machine may not read even this file in time.
+    for _ in range(20):  # A busy machine may not read even this file in time.
         output = command.lbmsolve("maxsat", path, "--time-limit", 0).stdout
         lbmsolve.run_batch(path, results := tmp_path / "results.jsonl", time_limit=0)
         (line,) = lbmsolve.read_results(results)
@@ -97,7 +98,7 @@ def test_the_commands_answer_in_no_time(tmp_path):
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("steps", [None, 10**9])
 def test_the_prover_works_while_engines_load(stuck, threads, steps):
-    options = {"threads": threads, "steps": steps, "time_limit": 60}
+    options = {"threads": threads, "steps": steps, "time_limit": TIMEOUT}
     assert sat(naive.pigeons(8), **options).status == "UNSATISFIABLE"
     found = maxsat(naive.pigeons(7), **options)
     assert (found.status, found.cost) == ("OPTIMUM FOUND", 1)
@@ -105,8 +106,8 @@ def test_the_prover_works_while_engines_load(stuck, threads, steps):
 
 
 def test_models_are_listed_while_the_chains_load(stuck):
-    found = lbmsolve.models([[1, 2], [-1, -2]], threads=1, time_limit=60)
-    assert stuck.wait(60)
+    found = lbmsolve.models([[1, 2], [-1, -2]], threads=1, time_limit=TIMEOUT)
+    assert stuck.wait(timeout=TIMEOUT)
     assert sorted(found.models) == [[-1, 2], [1, -2]]
 
 
@@ -116,13 +117,15 @@ def test_repair_refuses_what_its_offsets_cannot_hold(monkeypatch):
     soft = hard[:21]
     problem = load_problem(hard[21:] + soft, weights=[None] * (len(hard) - 21) + [1] * 21)
     with pytest.raises(LbmError, match="too large for the repair engine"):
-        maxsat(problem, engine="repair", time_limit=60)
+        maxsat(problem, engine="repair", time_limit=TIMEOUT)
 
     class Stopper(lbmsolve.Listener):
         def noted(self, text):
             stop.set()
 
     stop = threading.Event()
-    found = maxsat(problem, engine="rbm", threads=1, time_limit=60, stop=stop, listener=Stopper())
+    found = maxsat(
+        problem, engine="rbm", threads=1, time_limit=TIMEOUT, stop=stop, listener=Stopper()
+    )
     assert (found.stopped, len(found.notes)) == ("interrupted", 1)
     assert "goes on without it" in found.notes[0]

@@ -11,6 +11,7 @@ from lbmsolve import LbmError, UsageError, export_csv, run_batch, sat
 from lbmsolve.support.files import read_blocks
 from tests import naive
 from tests.command import LBMSOLVE, lbmsolve
+from tests.waiting import TIMEOUT
 
 CONFLICT = "p cnf 1 2\n1 0\n-1 0\n"
 
@@ -63,7 +64,9 @@ def test_the_input_survives_under_any_name(tmp_path, command, flag):
         assert lbmsolve(command, path, flag, tmp_path / name).returncode == 2
     with path.open() as stdin:
         arguments = [*LBMSOLVE, command, "-", flag, path]
-        done = subprocess.run(arguments, stdin=stdin, capture_output=True, check=False)
+        done = subprocess.run(
+            arguments, stdin=stdin, capture_output=True, check=False, timeout=TIMEOUT
+        )
     assert (done.returncode, path.read_text()) == (2, CONFLICT)
 
 
@@ -76,7 +79,7 @@ def test_a_log_behind_dev_stdout_is_kept(tmp_path):
     (log := tmp_path / "log").write_text("earlier\n")
     with log.open("a") as stdout:
         arguments = [*LBMSOLVE, "generate", "mn", "-m", "1", "-n", "1", "-o", "/dev/stdout"]
-        subprocess.run(arguments, stdout=stdout, check=True)
+        subprocess.run(arguments, stdout=stdout, check=True, timeout=TIMEOUT)
     assert log.read_text().startswith("earlier\n# M = 1")
 
 

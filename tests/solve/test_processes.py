@@ -3,6 +3,7 @@
 import os
 import pty
 import queue
+import select
 import signal
 import subprocess
 import sys
@@ -17,7 +18,8 @@ from lbmsolve.solve.shared_state import SharedState
 from lbmsolve.solve.task import Task
 from lbmsolve.support import cache
 from tests import naive
-from tests.command import LBMSOLVE, lbmsolve
+from tests.command import LBMSOLVE, lbmsolve, start
+from tests.waiting import TIMEOUT, Terminal, growing_limits, is_gone, read_line, wait_for
 
 
 @pytest.fixture
@@ -27,34 +29,14 @@ def endless(tmp_path):
     return tmp_path / "pigeons.cnf"
 
 
-def start(*arguments, **options):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-    return psutil.Popen([*LBMSOLVE, *map(str, arguments)], text=True, **pipes)
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not (outcome := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return outcome
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_signal_gives_the_best_answer(endless, number, threads):
     run = start("maxsat", endless, "--threads", threads, start_new_session=True)
-    assert run.stdout.readline().startswith("o ")
+    assert read_line(run.stdout).startswith("o ")
     children = run.children()
     os.killpg(run.pid, number)
-    output, errors = run.communicate(timeout=30)
+    output, errors = run.communicate(timeout=TIMEOUT)
     assert (run.returncode, errors) == (10, "")
     assert "c stopped: interrupted\ns SATISFIABLE\nv " in output
     assert all(map(is_gone, children))
@@ -71,38 +53,39 @@ SHELL = (
 def test_a_background_run_and_its_paused_prover_outlive_the_shell(endless, prefix):
     # Loading never ends and the prover stays paused, so that the shell is sure to exit meanwhile.
     script = (
-        "import threading; from lbmsolve.solve import factory; "
-        "factory.EngineFactory.start = lambda *_: threading.Event().wait(); "
+        "import threading; from lbmsolve.solve import engine_factory; "
+        "engine_factory.EngineFactory.start = lambda *_: threading.Event().wait(); "
         "from lbmsolve.__main__ import main; main()"
     )
     job = [*prefix, sys.executable, "-c", script, "sat", endless, "--threads", "1"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     shell = subprocess.Popen([sys.executable, "-c", SHELL, *job], start_new_session=True, **pipes)
-    run = psutil.Process(int(shell.stdout.readline()))
+    run = psutil.Process(int(read_line(shell.stdout)))
     try:
         prover = wait_for(run.children)[0]
         wait_for(lambda: prover.status() == psutil.STATUS_STOPPED)
         shell.stdin.close()
-        shell.wait()
+        shell.wait(timeout=TIMEOUT)
         if prefix:
             os.killpg(run.pid, signal.SIGHUP)
-        time.sleep(0.7)
+        time.sleep(0.7)  # Nothing should happen, so there is no event; load cannot fail this.
         assert not is_gone(run)
         assert prover.status() == psutil.STATUS_STOPPED
     finally:
         run.terminate()
-    assert shell.stdout.read() == "c stopped: interrupted\ns UNKNOWN\n"
+    printed = [read_line(shell.stdout) for _ in range(3)]
+    assert printed == ["c stopped: interrupted\n", "s UNKNOWN\n", ""]
 
 
 def test_a_closed_terminal_does_not_cost_the_answer(endless):
     screen, terminal = pty.openpty()
     run = start("maxsat", endless, stderr=terminal, env=os.environ | {"TERM": "xterm"})
-    assert run.stdout.readline().startswith("o ")
-    os.read(screen, 1)
+    assert read_line(run.stdout).startswith("o ")
+    assert select.select([screen], [], [], TIMEOUT)[0]
     os.close(screen)
     os.close(terminal)
     run.send_signal(signal.SIGHUP)
-    assert "s SATISFIABLE\nv " in run.communicate(timeout=30)[0]
+    assert "s SATISFIABLE\nv " in run.communicate(timeout=TIMEOUT)[0]
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
@@ -113,19 +96,19 @@ def test_a_signal_leaves_no_half_written_file(tmp_path, command, number):
         "import os, time; os.fsync = lambda _: time.sleep(600); "
         "from lbmsolve.__main__ import main; main()"
     )
-    arguments = [sys.executable, "-c", script, *command.split(), tmp_path / "out"]
-    run = subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True)
+    program = [sys.executable, "-c", script]
+    run = start(*command.split(), tmp_path / "out", program=program, stdin=subprocess.PIPE)
     run.stdin.write(naive.dimacs(naive.pigeons(4)))
     run.stdin.close()
     wait_for(lambda: list(tmp_path.glob(".*.part")))
     run.send_signal(number)
-    assert run.wait(timeout=30) == (0 if command.startswith("sat") else 128 + number)
+    assert run.wait(timeout=TIMEOUT) == (0 if command.startswith("sat") else 128 + number)
     assert not list(tmp_path.iterdir())
 
 
 def test_the_time_limit_holds_while_input_never_ends():
     run = start("sat", "-", "--time-limit", 0.5, stdin=subprocess.PIPE)
-    assert run.wait(timeout=30) == 0
+    assert run.wait(timeout=TIMEOUT) == 0
     assert run.stdout.read() == "c stopped: time limit reached while reading\ns UNKNOWN\n"
 
 
@@ -137,7 +120,7 @@ def test_the_prover_dies_with_a_killed_parent(endless, threads):
     if threads == 1:
         wait_for(lambda: provers[0].status() == psutil.STATUS_STOPPED)
     run.kill()
-    run.wait()
+    run.wait(timeout=TIMEOUT)
     assert wait_for(lambda: all(map(is_gone, provers)))
 
 
@@ -146,23 +129,23 @@ def test_the_watchdog_serves_where_the_kernel_does_not(endless):
         "import sys, lbmsolve, types; from lbmsolve.provers import process; "
         "process.sys = types.SimpleNamespace(platform='darwin'); lbmsolve.maxsat(sys.argv[1])"
     )
-    run = psutil.Popen([sys.executable, "-c", script, endless])
+    run = start(endless, program=[sys.executable, "-c", script])
     wait_for(lambda: len(run.children(recursive=True)) == 2)
     family = run.children(recursive=True)
     run.kill()
-    run.wait()
+    run.wait(timeout=TIMEOUT)
     assert wait_for(lambda: all(map(is_gone, family)))
 
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_the_search_outlives_its_prover(endless, threads):
-    run = start("maxsat", endless, "--threads", threads, "--time-limit", 120)
+    run = start("maxsat", endless, "--threads", threads, "--time-limit", TIMEOUT)
     wait_for(run.children)[0].kill()
     awaited = {"c the prover stopped (its process died); the search goes on\n", "o 1\n"}
-    while awaited and (line := run.stdout.readline()):
+    while awaited and (line := read_line(run.stdout)):
         awaited.discard(line)
     run.terminate()
-    run.communicate(timeout=30)
+    run.communicate(timeout=TIMEOUT)
     assert (awaited, run.returncode) == (set(), 10)
 
 
@@ -170,37 +153,41 @@ def test_a_closed_pipe_is_no_error_to_report(endless):
     for arguments in (["maxsat", endless], ["generate", "ksat", "-n", 100_000]):
         run = start(*arguments)
         run.stdout.close()
-        assert run.stderr.read() == ""
-        run.wait(timeout=30)
+        assert read_line(run.stderr) == ""
+        run.wait(timeout=TIMEOUT)
 
 
 def test_progress_shows_on_a_terminal(endless):
-    screen, terminal = pty.openpty()
-    environment = os.environ | {"TERM": "xterm"}
-    run = start("maxsat", endless, "--time-limit", 1.5, stderr=terminal, env=environment)
-    output, _ = run.communicate(timeout=30)
-    assert b"best" in os.read(screen, 4096)
-    assert "\x1b" not in output
+    terminal = Terminal()
+    run = start("maxsat", endless, **terminal.as_stderr)
+    terminal.wait_for(b"best")
+    run.terminate()
+    assert "\x1b" not in run.communicate(timeout=TIMEOUT)[0]
+    terminal.close()
 
 
 def test_short_runs_end_up_with_a_warm_cache(endless, tmp_path):
     folder = tmp_path / "cache"
     environment = os.environ | {"NUMBA_CACHE_DIR": str(folder)}
     flags = ["maxsat", endless, "--engine", "gibbs"]
-    assert "time limit" in lbmsolve(*flags, "--time-limit", 1, env=environment).stdout
+    for limit in growing_limits(1):  # A run may end before it has begun to compile.
+        assert "time limit" in lbmsolve(*flags, "--time-limit", limit, env=environment).stdout
+        if list(folder.glob("*/warm.lock")):
+            break
     wait_for(lambda: list(folder.glob("*/warm-*")))
     compiled = {path: path.stat().st_mtime for path in folder.rglob("*.nb?")}
     assert lbmsolve(*flags, "--steps", 9999, env=environment).returncode == 10
     assert {path: path.stat().st_mtime for path in folder.rglob("*.nb?")} == compiled
 
 
+# By default `rbm` has 10 s, which compiling may use up.
+RBM = ["maxsat", "-", "--engine", "rbm", "--time-limit", "inf"]
+
+
 def test_no_writable_folder_still_gives_the_answer(endless):
     blocked = dict.fromkeys(["NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "TMPDIR"], str(endless))
     text = "2 1 0\nh 2 0\n"
-    assert (
-        "o 0"
-        in lbmsolve("maxsat", "-", "--engine", "rbm", stdin=text, env=os.environ | blocked).stdout
-    )
+    assert "o 0" in lbmsolve(*RBM, stdin=text, env=os.environ | blocked).stdout
     assert lbmsolve("warm", env=os.environ | blocked).returncode == 1
 
 
@@ -218,7 +205,7 @@ def test_a_changed_helper_changes_its_callers_fingerprint(tmp_path, monkeypatch)
 def test_a_damaged_cache_is_compiled_again(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     for _ in range(2):
-        done = lbmsolve("maxsat", "-", "--engine", "rbm", stdin="h 2 0\n", env=environment)
+        done = lbmsolve(*RBM, stdin="h 2 0\n", env=environment)
         assert done.returncode == 30
         indexes = list(tmp_path.rglob("*.nbi"))
         assert all(index.stat().st_size for index in indexes)
@@ -233,17 +220,23 @@ def test_a_fork_after_a_short_call_finds_the_modules_whole(endless, seconds):
         "pool = multiprocessing.get_context('fork').Pool(1); "
         "print(pool.apply(lbmsolve.maxsat, [[[1], [-1]]], {'engine': 'gibbs', 'steps': 9}).cost)"
     )
-    assert subprocess.check_output([sys.executable, "-c", script, endless], timeout=100) == b"1\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", script, endless], timeout=TIMEOUT) == b"1\n"
+    )
 
 
 def test_closed_streams_do_no_harm():
     command = ["sh", "-c", '"$@" >&- 2>&-', "sh", *LBMSOLVE, "sat", "-"]
-    assert subprocess.run(command, input=b"p cnf 1 1\n1 0\n", check=False).returncode == 10
+    assert (
+        subprocess.run(command, input=b"p cnf 1 1\n1 0\n", check=False, timeout=TIMEOUT).returncode
+        == 10
+    )
 
 
+@pytest.mark.timeout(method="thread")  # The usual method needs SIGALRM too.
 def test_a_signal_that_outlasts_a_wait_for_events_does_not_make_it_endless():
     shared = SharedState(Task.of(load_problem([[1]]), ()), -1, float("inf"))
-    rescue = threading.Timer(5, shared.events.put, ["rescued"])
+    rescue = threading.Timer(TIMEOUT, shared.events.put, ["rescued"])
     before = signal.signal(signal.SIGALRM, lambda *_: time.sleep(0.3))
     try:
         rescue.start()

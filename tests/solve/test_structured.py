@@ -24,6 +24,7 @@ from lbmsolve.solve.runners import EngineRunner, News
 from lbmsolve.solve.shared_state import SharedState
 from lbmsolve.solve.task import Task
 from tests import naive
+from tests.waiting import TIMEOUT
 
 
 def circuit(rng, inputs, gates):
@@ -73,8 +74,7 @@ def shared_state_for(clauses, weights):
 
 def feasible_search(clauses):
     search = repair.Repair(Machine(clauses)).start(np.random.default_rng(0))
-    while search.advance(1000, np.inf).improved is None:
-        pass
+    assert any(search.advance(1000, np.inf).improved is not None for _ in range(100_000))
     return search
 
 
@@ -170,12 +170,15 @@ def test_repair_stays_right_after_forgetting_clauses():
     clauses = hard + random_ksat(230, 230, 1, seed=4).weighted([1] * 230)
     search = repair.Repair(Machine(clauses)).start(np.random.default_rng(0))
     times_forgotten = learned = 0
-    while times_forgotten < 5:
+    for _ in range(10_000):
         if (values := search.advance(20_000, np.inf).improved) is not None:
             assert clauses.cost(values) is not None
         before, learned = learned, search._trail.counts["learned"][0]
         times_forgotten += learned < before
         assert not search._trail.counts["is_refuted"][0]
+        if times_forgotten == 5:
+            break
+    assert times_forgotten == 5
 
 
 @pytest.mark.parametrize("engine", ["repair", "focused", "rbm"])
@@ -184,7 +187,9 @@ def test_engines_reach_rc2s_optimum(engine):
     for trial in range(30):
         clauses, weights = circuit(rng, 12, 60) if trial % 2 else roster(rng, 4, 6)
         if (best := rc2_optimum(clauses, weights)) is not None:
-            result = maxsat(clauses, weights=weights, engine=engine, target=best, time_limit=60)
+            result = maxsat(
+                clauses, weights=weights, engine=engine, target=best, time_limit=TIMEOUT
+            )
             assert result.cost == naive.cost(clauses, weights, result.values) == best
 
 
@@ -226,7 +231,7 @@ def test_focused_treats_overriding_clauses_as_hard_but_not_always(heavy):
     assert maxsat(clauses, weights=weights, engine="focused", target=best, steps=10**7).cost == best
 
 
-@pytest.mark.parametrize("budget", [{"time_limit": 30}, {"steps": 10**15}])
+@pytest.mark.parametrize("budget", [{"time_limit": TIMEOUT}, {"steps": 10**15}])
 @pytest.mark.parametrize("engine", ["repair", "focused"])
 def test_an_engine_gives_up_once_it_has_refuted_the_hard_clauses(engine, budget):
     hard, soft = naive.pigeons(2), [[variable] for variable in range(1, 7)]
@@ -258,6 +263,8 @@ def test_an_answer_that_started_from_the_provers_says_so(engine):
         assert prover.solve()
         shared.offer(np.array(prover.get_model()) > 0, ("PySAT",), 0.0)
     first = shared.best
-    while shared.best is first:
+    for _ in range(10_000):
         turn.run_slice(1)
+        if shared.best is not first:
+            break
     assert shared.best.by == f"{engine}, starting from PySAT"
