@@ -3,6 +3,8 @@
 import random
 from itertools import product
 
+from lbmsolve.qbbn.worlds import Worlds
+
 
 def diagnosis(diseases: int, parents: int, positives: int, seed: int = 0) -> str:
     """Two layers of noisy ORs, with as many negative findings as positive ones."""
@@ -119,3 +121,17 @@ query carrier(subj: p99)
 """
     rows = (f"p{i},p{i + 1}\n" for i in range(facts))
     return rules, "subj: person,of: person\n" + "".join(rows)
+
+
+def latent_classes(hidden: int, findings: int, seed: int) -> tuple[str, str]:
+    """Hidden causes of findings: the true rules, and the same with unknown numbers."""
+    rng = random.Random(seed)
+    lines = [(0.15, f"h{i}") for i in range(hidden)] + [(0.02, f"o{j}") for j in range(findings)]
+    for i, j in product(range(hidden), range(findings)):
+        lines.append((rng.choice([0.02, 0.9]), f"h{i} -> o{j}"))
+    return "".join(f"{p}: {rule}\n" for p, rule in lines), "".join(f"?: {r}\n" for _, r in lines)
+
+
+def findings_only(worlds: Worlds) -> Worlds:
+    kept = [i for i, name in enumerate(worlds.names) if name.startswith("o")]
+    return worlds._replace(names=[worlds.names[i] for i in kept], values=worlds.values[:, kept])

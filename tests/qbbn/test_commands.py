@@ -9,10 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from bench.qbbn_models import smokers
+from bench.qbbn_models import findings_only, latent_classes, smokers
 from lbmsolve.qbbn.api import Network
 from tests.command import lbmsolve, start
-from tests.qbbn.worlds import findings_only, latent_classes
 from tests.waiting import TIMEOUT, Terminal, growing_limits, wait_for, wait_for_cpu_time
 
 INSTANCES = Path(__file__).parents[2] / "instances"

@@ -65,20 +65,6 @@ def random_program(seed, *, rare=False, cycles=True, most_causes=10):
     return Random(strata, lines, evidence)
 
 
-def latent_classes(hidden, findings, seed):
-    """Hidden causes of findings: the true rules, and the same with unknown numbers."""
-    rng = random.Random(seed)
-    lines = [(0.15, f"h{i}") for i in range(hidden)] + [(0.02, f"o{j}") for j in range(findings)]
-    for i, j in itertools.product(range(hidden), range(findings)):
-        lines.append((rng.choice([0.02, 0.9]), f"h{i} -> o{j}"))
-    return "".join(f"{p}: {rule}\n" for p, rule in lines), "".join(f"?: {r}\n" for _, r in lines)
-
-
-def findings_only(worlds):
-    kept = [i for i, name in enumerate(worlds.names) if name.startswith("o")]
-    return worlds._replace(names=[worlds.names[i] for i in kept], values=worlds.values[:, kept])
-
-
 def every_world(program):
     """Each setting of the causes and log-linear propositions: its probability and its truths."""
     lines = program.lines
