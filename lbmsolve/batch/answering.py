@@ -9,13 +9,12 @@ from dataclasses import replace
 from importlib import import_module
 
 from lbmsolve.batch.job import Answered, Job, Outcome
-from lbmsolve.batch.problems import likely_command, read_for_command
 from lbmsolve.batch.worker import OVERRAN, Link, collect_garbage
 from lbmsolve.qbbn.results import QueryResult
 from lbmsolve.solve.api import run_command, seconds_allowed
 from lbmsolve.solve.result import Result, Status
 from lbmsolve.solve.run import LEAST_READING
-from lbmsolve.solve.settings import Settings
+from lbmsolve.solve.settings import Callbacks, InputOptions, Settings
 from lbmsolve.support.errors import InputError, LbmError
 from lbmsolve.support.loading import LOADING
 from lbmsolve.support.supervisor import Budget, OutOfTimeError, supervise
@@ -105,7 +104,7 @@ def _query(attempt: _Attempt) -> Answered:
 
 def _solve(attempt: _Attempt) -> Answered:
     path, options, budget = attempt.job.path, attempt.job.options, attempt.budget
-    settings = Settings(**options.solver_keywords(), stop=budget.stop, started=budget.started)
+    settings = Settings(**options.solver_keywords(), started=budget.started)
     warnings: list[str] = []
 
     def checkpoint() -> None:
@@ -113,10 +112,12 @@ def _solve(attempt: _Attempt) -> Answered:
             budget.check()
 
     with suppress(OutOfTimeError):
-        command, problem = read_for_command(path, options, warnings.append, checkpoint)
+        command, problem = options.read(path, warnings.append, checkpoint)
         attempt.is_timed = math.isfinite(seconds_allowed(command, settings))
-        result = run_command(command, problem, settings)
+        result = run_command(
+            command, problem, InputOptions(), settings, Callbacks(stop=budget.stop)
+        )
         return Answered(command, replace(result, warnings=tuple(warnings)))
     stopped = f"{budget.cut_short()} while reading"
     unknown = Result(Status.UNKNOWN, options.seed, budget.elapsed(), stopped)
-    return Answered(likely_command(path, options), unknown)
+    return Answered(options.likely_command(path), unknown)

@@ -25,7 +25,7 @@ from lbmsolve.support.files import FilePath, check_outputs
 from lbmsolve.support.supervisor import POLL, OutOfTimeError
 
 if TYPE_CHECKING:
-    from lbmsolve.batch.scheduler import Scheduler
+    from lbmsolve.batch.dask_client import DaskScheduler
 
 
 @dataclass
@@ -74,7 +74,7 @@ def run_batch(
     *,
     jobs: int | None = None,
     memory_limit: int | None = None,
-    scheduler: "Scheduler | None" = None,
+    scheduler: "DaskScheduler | None" = None,
     csv: FilePath | None = None,
     stop: threading.Event | None = None,
     listener: BatchListener | None = None,

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from lbmsolve.batch.dask_client import Cluster, DaskScheduler, Host, LostTaskError
 from lbmsolve.batch.job import Answered, Job, Outcome
-from lbmsolve.batch.parcel import Parcel, pack
+from lbmsolve.batch.packing import PackedJob, pack
 from lbmsolve.batch.pool import Done
-from lbmsolve.batch.problems import read_for_command
-from lbmsolve.batch.scheduler import Cluster, Host, LostTaskError, Scheduler
-from lbmsolve.batch.supervisor import Worker, answer_in
+from lbmsolve.batch.worker_process import Worker, answer_in
+from lbmsolve.solve.commands import COMMANDS
 from lbmsolve.solve.result import Result, Status
 from lbmsolve.support.errors import InputError
 from lbmsolve.support.supervisor import OutOfTimeError
@@ -24,7 +24,7 @@ _LAST_CHECK_SECONDS = 0.3
 class ClusterPool:
     def __init__(
         self,
-        scheduler: Scheduler,
+        scheduler: DaskScheduler,
         jobs: int | None,
         stop: threading.Event,
         warn: Callable[[str], None],
@@ -52,11 +52,11 @@ class ClusterPool:
 
     def start(self, job: Job, done: Done) -> None:
         try:
-            parcel = pack(job)
+            packed = pack(job)
         except OSError:
             done(lambda: f"{job.path}: it can no longer be read")
             return
-        future = self._cluster.submit(partial(_answer_parcel, parcel))
+        future = self._cluster.submit(partial(_answer_packed, packed))
         self._futures.add(future)
         future.add_done_callback(lambda _: done(partial(self._fetch, job, future)))
 
@@ -85,36 +85,35 @@ class ClusterPool:
         self._cluster.close()
 
 
-def _answer_parcel(parcel: Parcel) -> Outcome:
+def _answer_packed(packed: PackedJob) -> Outcome:
     host = Host()
     try:
-        with parcel.unpacked(host.folder) as job:
+        with packed.unpacked(host.folder) as job:
             outcome = answer_in(Worker.of_this_thread(), job, host.is_cancelled)
-            return parcel.in_users_names(outcome, job)
+            return packed.in_users_names(outcome, job)
     except OSError as error:
-        return f"{parcel.files[parcel.job.path][0]}: on the worker: {error.strerror}"
+        return f"{packed.files[packed.job.path][0]}: on the worker: {error.strerror}"
 
 
 def find_fault(job: Job, answered: Answered, checkpoint: Callable[[], None]) -> str | None:
     """Proofs and probabilities have no witness, so they are taken on trust."""
     if not isinstance(result := answered.result, Result):
         return None
-    value, bound = result.cost, result.lower_bound
-    if answered.command == "maxcut":
-        value, bound = result.cut, result.upper_bound
+    row = COMMANDS[answered.command]
+    value, bound = (getattr(result, name) for name in row.objective)
     if result.values is None:
         is_claimed = result.status in (Status.SATISFIABLE, Status.OPTIMUM_FOUND)
         return "it has no assignment" if is_claimed or value is not None else None
-    command, problem = read_for_command(job.path, job.options, lambda _: None, checkpoint)
+    command, problem = job.options.read(job.path, lambda _: None, checkpoint)
     shape = (problem.variable_count,)
     if (answered.command, result.values.shape, result.names) != (command, shape, problem.names):
         return "it is for another problem"
     if (cost := problem.cost(result.values)) is None:
         return "it breaks a hard constraint"
-    if command != "sat" and problem.shown(cost) != value:
+    if row.optimising and problem.shown(cost) != value:
         return f"its value is {problem.shown(cost)}, not {value}"
     if value is not None and bound is not None:
-        low, high = (value, bound) if command == "maxcut" else (bound, value)
+        low, high = (value, bound) if row.maximising else (bound, value)
         if low > high:
             return f"its assignment contradicts its bound of {bound}"
     if result.status == Status.UNSATISFIABLE or (

@@ -12,7 +12,7 @@ from lbmsolve.qbbn.results import QueryResult
 from lbmsolve.solve.fields import result_fields
 from lbmsolve.support.errors import InputError
 
-VERSION = 1
+RESULTS_VERSION = 1
 # What a line counts as in a summary, if it has no `status`.
 ERROR, ANSWERED = "error", "probabilities"
 _OPENING = b'{"file": "'
@@ -31,12 +31,12 @@ def outcome_fields(outcome: Outcome) -> dict[str, object]:
     if isinstance(result, QueryResult):
         fields = query_fields(result, result.seconds)
     else:
-        fields = result_fields(result, command == "maxcut", result.seconds)
+        fields = result_fields(result, command, result.seconds)
     return {"command": command, **fields, "warnings": result.warnings}
 
 
 def line_text(name: str, path: str, fields: Mapping[str, object]) -> bytes:
-    whole = {"file": name, **fields, "path": path, "batch_version": VERSION}
+    whole = {"file": name, **fields, "path": path, "batch_version": RESULTS_VERSION}
     return f"{json_object(whole)}\n".encode()
 
 
@@ -79,7 +79,7 @@ def read_lines(stream: BinaryIO, source: str) -> Iterator[Line]:
 def _require_ours(fields: Any, source: str, number: int) -> None:
     if not (isinstance(fields, dict) and isinstance(fields.get("batch_version"), int)):
         raise _foreign(source, number)
-    if fields["batch_version"] > VERSION:
+    if fields["batch_version"] > RESULTS_VERSION:
         raise InputError(source, number, "a newer lbmsolve wrote this line; upgrade to read it")
     if not all(isinstance(name := fields.get(key), str) and "\0" not in name for key in _NAMES):
         raise _foreign(source, number)

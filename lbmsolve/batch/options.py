@@ -1,19 +1,22 @@
 """The options that decide a file's answer. A change in them makes a batch redo the file."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, fields
 from decimal import Decimal
 from numbers import Integral
 from typing import Any
 
-from lbmsolve.formats.sources import FORMATS
-from lbmsolve.solve import api
+from lbmsolve.formats.lines import Checkpoint
+from lbmsolve.formats.sources import FORMATS, read_problem
+from lbmsolve.logic.problem import Problem
+from lbmsolve.solve import commands
+from lbmsolve.solve.api import interpreted, natural_command
 from lbmsolve.solve.settings import DEFAULT_SEED, Settings
 from lbmsolve.support.errors import UsageError
 from lbmsolve.support.files import kind_suffix
 
-COMMANDS = (*api.COMMANDS, "query")
+COMMANDS = (*commands.COMMANDS, "query")
 _QUERY_ONLY = {"method"}
 _FOR_ALL = {"command", "time_limit", "seed"}
 
@@ -44,6 +47,20 @@ class Options:
     def is_query(self, path: str) -> bool:
         return self.command == "query" if self.command else kind_suffix(path) == "qbbn"
 
+    def likely_command(self, path: str) -> str:
+        """For a problem that has not been read."""
+        by_kind = {command.kind: name for name, command in commands.COMMANDS.items()}
+        return self.command or by_kind.get(self.format or kind_suffix(path), by_kind["wcnf"])
+
+    def read(
+        self, path: str, warn: Callable[[str], None], checkpoint: Checkpoint
+    ) -> tuple[str, Problem]:
+        """The command for the file, and its problem."""
+        usual = commands.COMMANDS[self.command].usual_format if self.command else "wcnf"
+        problem = read_problem(path, self.format, self.relaxed, usual, warn, checkpoint)
+        command = self.command or natural_command(problem)
+        return command, interpreted(command, path, problem)
+
     def solver_keywords(self) -> dict[str, Any]:
         """For a problem that has been read."""
         others = {"command", "format", "relaxed", *_QUERY_ONLY}
@@ -61,10 +78,9 @@ class Options:
             return True
         if self.is_query(path) or name in _QUERY_ONLY:
             return self.is_query(path) and name in _QUERY_ONLY
-        kind = self.format or kind_suffix(path)
-        if name == "target":
-            return self.command != "sat" if self.command else kind != "cnf"
-        return name != "relaxed" or kind != "lbm"
+        if name in commands.COMMANDS[self.likely_command(path)].unused:
+            return False
+        return name != "relaxed" or (self.format or kind_suffix(path)) != "lbm"
 
     def recorded(self, path: str) -> dict[str, object]:
         """Those that bear on this file, less the defaults, so that a new one outdates nothing."""

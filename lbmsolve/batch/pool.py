@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 from lbmsolve.batch.job import Job, Outcome
-from lbmsolve.batch.supervisor import Worker, answer_in
+from lbmsolve.batch.worker_process import Worker, answer_in
 
 # Called in any thread once a job has ended, with a function that fetches its outcome.
 Done = Callable[[Callable[[], Outcome]], None]

@@ -14,15 +14,16 @@ from itertools import count
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-from lbmsolve.batch.claims import Claims
-from lbmsolve.batch.scheduler import Cluster, LostTaskError, Scheduler
-from lbmsolve.batch.share import Report, Share, search_share
+from lbmsolve.batch.dask_client import Cluster, DaskScheduler, LostTaskError
+from lbmsolve.batch.remote_search import Report, SearchJob, search_remotely
+from lbmsolve.batch.reports import ReportChecker
 from lbmsolve.formats.sources import Source
-from lbmsolve.solve.api import COMMANDS, run_command
+from lbmsolve.solve.api import refuse_unused, run_command
+from lbmsolve.solve.commands import COMMANDS
 from lbmsolve.solve.portfolio import PROVER, Shares
 from lbmsolve.solve.result import Result
 from lbmsolve.solve.run import Run
-from lbmsolve.solve.settings import Settings
+from lbmsolve.solve.settings import split_keywords
 from lbmsolve.solve.shared_state import SharedState
 from lbmsolve.support.errors import LbmError, UsageError
 
@@ -34,28 +35,29 @@ _Place = tuple[str, int]
 
 
 def solve_on_cluster(
-    command: str, source: Source, /, *, scheduler: Scheduler, **keywords: Any
+    command: str, source: Source, /, *, scheduler: DaskScheduler, **keywords: Any
 ) -> Result:
     """`sat`, `maxsat` or `maxcut`, on a Dask scheduler's address or a `Client`.
 
-    Keywords are `Settings` fields. `threads` is the most of the cluster's threads to use.
+    Keywords are as for `sat`. `threads` is the most of the cluster's threads to use.
     """
     if command not in COMMANDS:
         raise UsageError(f"the command must be one of {', '.join(COMMANDS)}")
     if keywords.get("device", "cpu") != "cpu":
         raise UsageError("a cluster searches on its CPUs only")
-    settings = Settings(**keywords)
-    if settings.proof is not None:
-        raise UsageError("a proof cannot be written from a cluster")
+    inputs, settings, callbacks = split_keywords(keywords)
+    refuse_unused(command, settings)
+    if settings.proof is not None or settings.trace:
+        raise UsageError("a cluster gives neither a proof nor a trace")
     with closing(Cluster(scheduler)) as cluster:
 
         def search(run: Run, shared: SharedState, plan: list[Shares]) -> str:
             return _Spread(cluster, run, shared).search(plan)
 
-        return run_command(command, source, settings, search)
+        return run_command(command, source, inputs, settings, callbacks, search)
 
 
-class _Search(NamedTuple):
+class _Task(NamedTuple):
     name: str
     # It decides the engine and the seed. Number 0 has the prover, if any has.
     number: int
@@ -65,11 +67,11 @@ class _Search(NamedTuple):
 class _Spread:
     def __init__(self, cluster: Cluster, run: Run, shared: SharedState) -> None:
         self._cluster, self._run, self._shared = cluster, run, shared
-        self._claims, self._problem = Claims(shared), None
-        self._searches: dict[_Place, _Search] = {}
+        self._checker, self._problem = ReportChecker(shared), None
+        self._searches: dict[_Place, _Task] = {}
         self._ended: set[str] = set()
         # A report, or the search whose task is over.
-        self._inbox: queue.Queue[Report | _Search] = queue.Queue()
+        self._inbox: queue.Queue[Report | _Task] = queue.Queue()
 
     def search(self, plan: list[Shares]) -> str:
         run, shared, asked = self._run, self._shared, self._run.settings.engine
@@ -94,8 +96,8 @@ class _Spread:
             for search in self._searches.values():
                 search.future.release()
             self._problem = None
-            self._claims.close()
-        if self._cluster.is_silent and not run.settings.stop.is_set():
+            self._checker.close()
+        if self._cluster.is_silent and not run.budget.stop.is_set():
             silence = self._cluster.unreachable("no answer within the time limit")
             # A short limit may pass before even a sound scheduler answers.
             if run.optimising and time.monotonic() < complain_at:
@@ -105,14 +107,14 @@ class _Spread:
             self._note(str(silence))
         if not (self._searches or self._ended):
             self._note("no worker took part")
-        return run.budget.cut_short() or self._claims.stopped
+        return run.budget.cut_short() or self._checker.stopped
 
     def _note(self, text: str) -> None:
         self._shared.events.put(text)
 
     def _all_ended(self) -> bool:
         names = {search.name for search in self._searches.values()}
-        return bool(names) and names <= self._ended | self._claims.found_wrong
+        return bool(names) and names <= self._ended | self._checker.found_wrong
 
     def _staff(self, threads: dict[str, int], engines: list[str]) -> None:
         """Give a search to each thread that has none, as workers come and go."""
@@ -152,20 +154,20 @@ class _Spread:
             "target": settings.target,
             "assume": task.assumed.tolist(),
         }
-        share = Share(uuid4().hex, self._run.optimising, keywords, self._cluster.now())
-        future = self._cluster.submit(partial(search_share, share), self._problem, worker=place[0])
-        search = self._searches[place] = _Search(share.name, number, future)
-        self._claims.expect(share.name)
+        job = SearchJob(uuid4().hex, self._run.optimising, keywords, self._cluster.now())
+        future = self._cluster.submit(partial(search_remotely, job), self._problem, worker=place[0])
+        search = self._searches[place] = _Task(job.name, number, future)
+        self._checker.expect(job.name)
         future.add_done_callback(lambda _: self._inbox.put(search))
 
     def _listen(self) -> None:
-        self._claims.take(self._reports())
+        self._checker.take(self._reports())
         self._run.hear_news(self._shared)
         phase = f"searching on {len(self._searches)} threads" if self._searches else "connecting"
-        self._run.show_progress(self._shared, phase, self._claims.bound)
+        self._run.show_progress(self._shared, phase, self._checker.bound)
 
     def _reports(self) -> Iterator[Report]:
-        messages: list[Report | _Search] = []
+        messages: list[Report | _Task] = []
         with suppress(queue.Empty):
             messages.append(self._inbox.get(timeout=self._run.budget.poll_seconds()))
         messages += [self._inbox.get() for _ in range(self._inbox.qsize())]

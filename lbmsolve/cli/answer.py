@@ -1,28 +1,24 @@
 """A run's answer, as the SAT Competition and the MaxSAT Evaluation print it, or as JSON."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from decimal import MAX_EMAX, MAX_PREC, Decimal, localcontext
-from pathlib import Path
-from typing import Any, NoReturn
 
 import numpy as np
-import typer
 
 from lbmsolve.cli.output import print_json, warn
-from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
+from lbmsolve.cli.process import seconds_since_start
 from lbmsolve.cli.progress import ProgressLine
-from lbmsolve.cli.warm import finish_compiling_in_background
 from lbmsolve.formats.dimacs_writer import assignment_pieces
 from lbmsolve.formats.json_text import RawJson
 from lbmsolve.logic.names import literal_texts
 from lbmsolve.logic.weights import Cost, cost_text
+from lbmsolve.solve.commands import COMMANDS
 from lbmsolve.solve.fields import result_fields
 from lbmsolve.solve.result import Listener, Result, Snapshot, Status
 from lbmsolve.support.arrays import Bools
-from lbmsolve.support.files import check_outputs, display_name
 
-_EXIT_CODES = {
+EXIT_CODES = {
     Status.UNKNOWN: 0,
     Status.SATISFIABLE: 10,
     Status.UNSATISFIABLE: 20,
@@ -48,7 +44,7 @@ class WarningPrinter(Listener):
         warn(text)
 
 
-class _Printer(Listener):
+class Printer(Listener):
     def __init__(self, as_json: bool) -> None:
         self.as_json, self.progress = as_json, ProgressLine()
 
@@ -70,41 +66,18 @@ class _Printer(Listener):
     def progressed(self, snapshot: Snapshot) -> None:
         self.progress.show(snapshot)
 
+    def close(self) -> None:
+        self.progress.erase()
 
-def solve_and_print(
-    command: str,
-    solver: Callable[..., Result],
-    file: str,
-    as_json: bool,
-    exit_zero: bool,
-    plot: str | None,
-    **options: Any,
-) -> NoReturn:
-    if plot is not None:
-        from lbmsolve.plots.canvas import picture_format
-
-        picture_format(plot)
-        check_outputs([file], [plot])
-        options["trace"] = True
-    printer = _Printer(as_json)
-    try:
-        result = solver(file, stop=stop_on_signals(), listener=printer, started=STARTED, **options)
-    finally:
-        printer.progress.erase()
-    if as_json:
-        print_json(result_fields(result, command == "maxcut", seconds_since_start()))
-    else:
-        sys.stdout.writelines(f"{line}\n" for line in _answer_lines(result))
-    sys.stdout.flush()
-    finish_compiling_in_background(options.get("device", "cpu"))
-    if plot is not None:
-        from lbmsolve.plots.history import plot_history
-
-        plot_history(result, plot, title=Path(display_name(file)).name)
-    raise typer.Exit(0 if exit_zero else _EXIT_CODES[result.status])
+    def answer(self, command: str, result: Result) -> None:
+        if self.as_json:
+            print_json(result_fields(result, command, seconds_since_start()))
+        else:
+            sys.stdout.writelines(f"{line}\n" for line in _answer_lines(command, result))
+        sys.stdout.flush()
 
 
-def _answer_lines(result: Result) -> Iterator[str]:
+def _answer_lines(command: str, result: Result) -> Iterator[str]:
     if result.found_by:
         yield f"c found by {result.found_by} after {result.search_seconds:.3f} s of search"
     if result.stopped != "proven":
@@ -116,7 +89,7 @@ def _answer_lines(result: Result) -> Iterator[str]:
         return
     if result.names is not None:
         yield from _name_lines(literal_texts(result.names, result.values.tolist()))
-    elif result.cost is None and result.cut is None:
+    elif not COMMANDS[command].optimising:
         yield from _literal_lines(result.values)
     else:
         yield "v " + (result.values.view(np.uint8) + ord("0")).tobytes().decode()

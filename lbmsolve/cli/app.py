@@ -2,40 +2,21 @@
 
 import sys
 from importlib import import_module
-from typing import Annotated, Any, NamedTuple, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 from typer.core import TyperGroup
 
 from lbmsolve import __version__
 from lbmsolve.cli.process import die_on_signals, failure_code, leave, outlive_the_terminal
+from lbmsolve.solve import commands as solving
 from lbmsolve.support.errors import LbmError, UsageError
 
-
-class Command(NamedTuple):
-    """`cli/<name>.py` holds a Typer called `app`."""
-
-    # Whether the command calls `stop_on_signals`, and so answers a signal itself.
-    answers_signals: bool = False
-
-
-COMMANDS = {
-    "sat": Command(answers_signals=True),
-    "maxsat": Command(answers_signals=True),
-    "maxcut": Command(answers_signals=True),
-    "check": Command(),
-    "models": Command(answers_signals=True),
-    "reason": Command(answers_signals=True),
-    "translate": Command(),
-    "query": Command(answers_signals=True),
-    "fit": Command(answers_signals=True),
-    "simulate": Command(),
-    "learn": Command(),
-    "predict": Command(),
-    "generate": Command(),
-    "batch": Command(answers_signals=True),
-    "warm": Command(),
-}
+# Each of the others has a module in `cli/`, with a Typer called `app`.
+_OTHERS = "check models reason translate query fit simulate learn predict generate batch warm"
+COMMANDS = (*solving.COMMANDS, *_OTHERS.split())
+# These call `stop_on_signals`, and so answer a signal themselves.
+_ANSWER_SIGNALS = {*solving.COMMANDS, "models", "reason", "query", "fit", "batch"}
 
 
 class _Commands(dict[str, Any]):
@@ -44,7 +25,10 @@ class _Commands(dict[str, Any]):
     def get(self, name: str, default: Any = None) -> Any:
         if name not in COMMANDS:
             return default
-        command = typer.main.get_command(import_module(f"lbmsolve.cli.{name}").app)
+        if name in solving.COMMANDS:
+            command = typer.main.get_command(import_module("lbmsolve.cli.solving").app_for(name))
+        else:
+            command = typer.main.get_command(import_module(f"lbmsolve.cli.{name}").app)
         command.name = name
         for each in (command, *getattr(command, "commands", {}).values()):
             _show_flags_bare(each)
@@ -61,7 +45,7 @@ def _show_flags_bare(command: Any) -> None:
 class _LazyCommands(TyperGroup):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        self.commands = _Commands(COMMANDS)
+        self.commands = _Commands(dict.fromkeys(COMMANDS))
         _show_flags_bare(self)
 
 
@@ -85,7 +69,7 @@ def _start(
     ] = False,
 ) -> None:
     """Solve SAT and MaxSAT problems on a Logical Boltzmann Machine."""
-    if not COMMANDS[str(context.invoked_subcommand)].answers_signals:
+    if context.invoked_subcommand not in _ANSWER_SIGNALS:
         die_on_signals()
 
 

@@ -64,9 +64,7 @@ def batch(
         str | None,
         typer.Option(metavar="NAME", help=f"{', '.join(COMMANDS)}. Default: by each file's kind."),
     ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
-    ] = None,
+    scheduler: flags.Scheduler = None,
     csv: Annotated[
         str | None, typer.Option(metavar="FILE", help="Also write the results as a table.")
     ] = None,

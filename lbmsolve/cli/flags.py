@@ -39,7 +39,11 @@ Steps = Annotated[
     int | None,
     typer.Option(metavar="N", help="Variable visits for each thread: a repeatable budget."),
 ]
-Target = Annotated[str | None, typer.Option(metavar="V", help="Stop at this value or better.")]
+TARGET_HELP = "Stop at this value or better."
+Target = Annotated[str | None, typer.Option(metavar="V", help=TARGET_HELP)]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+]
 Assume = Annotated[
     list[str] | None,
     typer.Option(
@@ -61,6 +65,21 @@ Plot = Annotated[
     str | None, typer.Option(metavar="FILE", help="Draw the best cost against time, as PNG or SVG.")
 ]
 ExitZero = Annotated[bool, typer.Option("--exit-zero", help="Exit 0 on any answer.")]
+ReasoningEngine = Annotated[
+    str,
+    typer.Option(
+        metavar="NAME",
+        help="auto: the machine's chains beside provers. rbm: no prover, so no proof that "
+        "a search is complete. Or an engine of sat, to find the chains their starts.",
+    ),
+]
+ReasoningTimeLimit = Annotated[
+    float | None,
+    typer.Option(
+        metavar="S",
+        help="Seconds from process start. Default: about 10 if sampled or with no prover.",
+    ),
+]
 
 
 def parse_target(text: str | None) -> Decimal | None:

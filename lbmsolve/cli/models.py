@@ -7,19 +7,31 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from lbmsolve.cli.answer import count_text
-from lbmsolve.cli.process import seconds_since_start
-from lbmsolve.cli.reasoning import ReasoningFlags
-from lbmsolve.cli.solving import solving_command
+from lbmsolve.cli import flags
+from lbmsolve.cli.answer import WarningPrinter, count_text
+from lbmsolve.cli.output import JsonFlag
+from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
 from lbmsolve.cli.warm import finish_compiling_in_background
 from lbmsolve.formats.json_text import json_object
 from lbmsolve.logic.names import literal_text
 from lbmsolve.reasoning import models as listing
 from lbmsolve.reasoning.models import Models
+from lbmsolve.solve.settings import DEFAULT_SEED
+
+app = typer.Typer(add_completion=False)
 
 
+@app.command(epilog="Example: lbmsolve models xor.lbm --limit 10")
 def models(
-    shared: ReasoningFlags,
+    file: flags.File,
+    given: flags.Assume = None,
+    engine: flags.ReasoningEngine = "auto",
+    time_limit: flags.ReasoningTimeLimit = None,
+    threads: flags.Threads = None,
+    seed: flags.Seed = DEFAULT_SEED,
+    file_format: flags.Format = None,
+    relaxed: flags.Relaxed = False,
+    as_json: JsonFlag = False,
     limit: Annotated[
         int | None, typer.Option(metavar="N", help="Stop after this many models.")
     ] = None,
@@ -38,21 +50,27 @@ def models(
     ] = None,
 ) -> None:
     """List, count or sample the assignments that satisfy every hard formula."""
-    printer = _Printer(shared.as_json)
+    printer = _Printer(as_json)
     found = listing.models(
-        shared.file,
+        file,
         limit=limit,
         count=count,
         sample=sample,
         project=project,
         on_models=None if count else printer.print_batch,
-        **shared.keywords(),
+        given=given or (),
+        engine=engine,
+        time_limit=time_limit,
+        threads=threads,
+        seed=seed,
+        format=file_format,
+        relaxed=relaxed,
+        stop=stop_on_signals(),
+        listener=WarningPrinter(),
+        started=STARTED,
     )
     printer.finish(found, is_sample=sample is not None)
     finish_compiling_in_background()
-
-
-app = solving_command(models, "lbmsolve models xor.lbm --limit 10")
 
 
 class _Printer:

@@ -6,23 +6,34 @@ from typing import Annotated
 
 import typer
 
-from lbmsolve.cli.answer import count_text
-from lbmsolve.cli.output import print_json
-from lbmsolve.cli.process import seconds_since_start
-from lbmsolve.cli.reasoning import ReasoningFlags
-from lbmsolve.cli.solving import solving_command
+from lbmsolve.cli import flags
+from lbmsolve.cli.answer import WarningPrinter, count_text
+from lbmsolve.cli.output import JsonFlag, print_json
+from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
 from lbmsolve.cli.warm import finish_compiling_in_background
 from lbmsolve.formats.json_text import RawJson, exact_number
 from lbmsolve.logic.names import literal_texts, quoted
 from lbmsolve.logic.weights import cost_text
 from lbmsolve.reasoning import reason as reasoning
 from lbmsolve.reasoning.reason import Reasoning
+from lbmsolve.solve.settings import DEFAULT_SEED
 
 _BAR = 20
 
+app = typer.Typer(add_completion=False)
 
+
+@app.command(epilog="Example: lbmsolve reason nixon.lbm --given nixon")
 def reason(
-    shared: ReasoningFlags,
+    file: flags.File,
+    given: flags.Assume = None,
+    engine: flags.ReasoningEngine = "auto",
+    time_limit: flags.ReasoningTimeLimit = None,
+    threads: flags.Threads = None,
+    seed: flags.Seed = DEFAULT_SEED,
+    file_format: flags.Format = None,
+    relaxed: flags.Relaxed = False,
+    as_json: JsonFlag = False,
     temperature: Annotated[
         float, typer.Option(metavar="T", help="A world's probability goes as exp(-cost / T).")
     ] = 1.0,
@@ -42,23 +53,29 @@ def reason(
     """Given some values, find the best completions and each variable's probability."""
     try:
         found = reasoning.reason(
-            shared.file,
+            file,
             temperature=temperature,
             best=best,
             free_energy=free_energy,
             confidence=confidence,
             epsilon=epsilon,
-            **shared.keywords(),
+            given=given or (),
+            engine=engine,
+            time_limit=time_limit,
+            threads=threads,
+            seed=seed,
+            format=file_format,
+            relaxed=relaxed,
+            stop=stop_on_signals(),
+            listener=WarningPrinter(),
+            started=STARTED,
         )
     finally:
         finish_compiling_in_background()
-    if shared.as_json:
+    if as_json:
         print_json(_fields(found))
     else:
         sys.stdout.writelines(f"{line}\n" for line in _lines(found, temperature))
-
-
-app = solving_command(reason, "lbmsolve reason nixon.lbm --given nixon")
 
 
 def _fields(found: Reasoning) -> dict[str, object]:

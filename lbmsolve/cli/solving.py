@@ -1,87 +1,94 @@
-"""What `sat` and `maxsat` have in common: their flags, and the way from those to an answer."""
+"""`lbmsolve sat`, `maxsat` and `maxcut`: one command for each row of `solve.commands`."""
 
-import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import closing
 from functools import partial
-from typing import Annotated, Any, NoReturn
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
 from lbmsolve.cli import flags
-from lbmsolve.cli.answer import solve_and_print
+from lbmsolve.cli.answer import EXIT_CODES, Printer
 from lbmsolve.cli.output import JsonFlag
+from lbmsolve.cli.process import STARTED, stop_on_signals
+from lbmsolve.cli.warm import finish_compiling_in_background
+from lbmsolve.solve.api import SolvingCommand
+from lbmsolve.solve.commands import COMMANDS
 from lbmsolve.solve.result import Result
 from lbmsolve.solve.settings import DEFAULT_SEED
-from lbmsolve.support.files import check_outputs
+from lbmsolve.support.files import check_outputs, display_name
 
 
-@dataclass
-class SharedFlags:
-    file: flags.File
-    engine: flags.Engine = "auto"
-    device: flags.Device = "cpu"
-    time_limit: flags.TimeLimit = None
-    threads: flags.Threads = None
-    seed: flags.Seed = DEFAULT_SEED
-    steps: flags.Steps = None
-    assume: flags.Assume = None
-    file_format: flags.Format = None
-    relaxed: flags.Relaxed = False
-    scheduler: Annotated[
-        str | None,
-        typer.Option(metavar="ADDRESS", help="Search on all the workers of this Dask scheduler."),
-    ] = None
-    plot: flags.Plot = None
-    exit_zero: flags.ExitZero = False
-    as_json: JsonFlag = False
+def app_for(name: str) -> typer.Typer:
+    command, app = COMMANDS[name], typer.Typer(add_completion=False)
+    proof_flag = typer.Option(
+        metavar="FILE",
+        help="Write a DRAT proof if unsatisfiable.",
+        hidden="proof" in command.unused,
+    )
+    target_flag = typer.Option(
+        metavar="V", help=flags.TARGET_HELP, hidden="target" in command.unused
+    )
 
-    def solve(self, solver: Callable[..., Result], **own_options: Any) -> NoReturn:
-        command = solver.__name__
-        check_outputs([self.file], [own_options.get("proof"), self.plot])
-        if self.scheduler is not None:
+    @app.command(help=command.summary, epilog=f"Example: lbmsolve {name} {command.example}")
+    def solve(
+        file: flags.File,
+        engine: flags.Engine = "auto",
+        device: flags.Device = "cpu",
+        time_limit: flags.TimeLimit = None,
+        threads: flags.Threads = None,
+        seed: flags.Seed = DEFAULT_SEED,
+        steps: flags.Steps = None,
+        assume: flags.Assume = None,
+        file_format: flags.Format = None,
+        relaxed: flags.Relaxed = False,
+        scheduler: flags.Scheduler = None,
+        plot: flags.Plot = None,
+        exit_zero: flags.ExitZero = False,
+        as_json: JsonFlag = False,
+        proof: Annotated[str | None, proof_flag] = None,
+        target: Annotated[str | None, target_flag] = None,
+    ) -> None:
+        check_outputs([file], [proof, plot])
+        solver: Callable[..., Result] = SolvingCommand(name).solve
+        if scheduler is not None:
             import logging
 
             from lbmsolve.batch.spread import solve_on_cluster
 
             logging.disable()  # Dask logs tracebacks of what we report in a line.
-            solver = partial(solve_on_cluster, command, scheduler=self.scheduler)
+            solver = partial(solve_on_cluster, name, scheduler=scheduler)
+        if plot is not None:
+            from lbmsolve.plots.canvas import picture_format
 
-        def solve(file: str, trace: bool = False, **options: Any) -> Result:
-            """A plot asks for a trace, which only `sat` needs: the others keep their history."""
-            return solver(file, trace=trace and command == "sat", **options)
+            picture_format(plot)
+        with closing(Printer(as_json)) as printer:
+            result = solver(
+                file,
+                engine=engine,
+                device=device,
+                time_limit=time_limit,
+                threads=threads,
+                seed=seed,
+                steps=steps,
+                assume=assume or (),
+                format=file_format,
+                relaxed=relaxed,
+                proof=proof,
+                target=flags.parse_target(target),
+                # An optimisation keeps its history anyway, and a cluster keeps no trace.
+                trace=plot is not None and not command.optimising and scheduler is None,
+                stop=stop_on_signals(),
+                listener=printer,
+                started=STARTED,
+            )
+        printer.answer(name, result)
+        finish_compiling_in_background(device)
+        if plot is not None:
+            from lbmsolve.plots.history import plot_history
 
-        solve_and_print(
-            command,
-            solve,
-            self.file,
-            self.as_json,
-            self.exit_zero,
-            self.plot,
-            engine=self.engine,
-            device=self.device,
-            time_limit=self.time_limit,
-            threads=self.threads,
-            seed=self.seed,
-            steps=self.steps,
-            assume=self.assume or (),
-            format=self.file_format,
-            relaxed=self.relaxed,
-            **own_options,
-        )
+            plot_history(result, plot, title=Path(display_name(file)).name)
+        raise typer.Exit(0 if exit_zero else EXIT_CODES[result.status])
 
-
-def solving_command(function: Callable[..., None], example: str) -> typer.Typer:
-    """A command with the flags in the dataclass that `function` takes first, and then its own."""
-    first, *own = inspect.signature(function).parameters.values()
-    shared = inspect.signature(first.annotation).parameters
-
-    def command(**values: Any) -> None:
-        function(first.annotation(**{name: values.pop(name) for name in shared}), **values)
-
-    parameters = [*shared.values(), *own]
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    app = typer.Typer(add_completion=False)
-    app.command(help=function.__doc__, epilog=f"Example: {example}")(command)
     return app

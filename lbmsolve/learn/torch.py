@@ -3,7 +3,7 @@
 import json
 import math
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from importlib.util import find_spec
 from numbers import Real
@@ -90,6 +90,8 @@ class LogicLayer(torch.nn.Module):
         return self._search.circuit is not None
 
     def columns(self, names: Names) -> list[int]:
+        if isinstance(names, Mapping):
+            raise UsageError("give a name or a list of names, not a dict")
         listed = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
         try:
             return [self._numbering.literal(normalised(str(name)), True) - 1 for name in listed]

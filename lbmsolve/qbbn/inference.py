@@ -131,11 +131,11 @@ def _sample_part(
     budget: Budget,
 ) -> Posterior:
     from lbmsolve.qbbn.sampling import annealing, forward
-    from lbmsolve.qbbn.sampling.circuit import flatten
+    from lbmsolve.qbbn.sampling.flat import flatten
 
-    circuit, nodes = flatten(part)
+    flat, nodes = flatten(part)
     places = np.array([i for i, node in enumerate(nodes) if node in asked], np.int64)
-    job = (circuit, places, tolerance, rng, budget)
+    job = (flat, places, tolerance, rng, budget)
     try:
         means, errors, log_evidence = forward.estimate(*job) or annealing.estimate(*job)
     except TooHardError:

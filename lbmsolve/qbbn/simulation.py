@@ -66,16 +66,16 @@ class _Stream:
     def __init__(
         self, grounding: Grounding, part: Gates, column_of: dict[int, int], rng: np.random.Generator
     ) -> None:
-        from lbmsolve.qbbn.sampling.circuit import flatten
+        from lbmsolve.qbbn.sampling.flat import flatten
         from lbmsolve.qbbn.sampling.forward import batches
 
         self.program = grounding.program
         self.constraints = [gate.rules[0] for gate in part.values() if gate.observed is not None]
-        circuit, sequence = flatten(part)
+        flat, sequence = flatten(part)
         self.places = [place for place, node in enumerate(sequence) if node in column_of]
         self.columns = [column_of[sequence[place]] for place in self.places]
 
-        self.batches = batches(circuit, rng)
+        self.batches = batches(flat, rng)
         self.spare = np.zeros((0, len(self.places)), np.uint8)
         self.drawn = self.kept = 0
 

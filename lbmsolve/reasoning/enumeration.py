@@ -188,7 +188,7 @@ class Enumerator:
                         yield None
 
 
-class Pool:
+class ModelPool:
     """Worlds that differ in the columns that are shown."""
 
     def __init__(self, is_shown: Bools) -> None:

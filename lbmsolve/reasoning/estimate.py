@@ -9,11 +9,10 @@ from lbmsolve.counting.exhaustive import Posterior
 from lbmsolve.logic.factors import Factor, soft_costs
 from lbmsolve.support.arrays import Array, Bools
 from lbmsolve.support.loading import LOADING, working_time
+from lbmsolve.support.statistics import student_quantile
 from lbmsolve.support.supervisor import Budget
 
 _BATCHES, _MOST_SLICES = 16, 512
-# Student's t for 95% and _BATCHES - 1 degrees of freedom.
-_T_95 = 2.13
 _GOOD_ENOUGH = 0.003
 _ENOUGH_ARRIVALS = 20
 _CANDIDATES = 256
@@ -86,5 +85,6 @@ def _batch_means(slices: list[Array]) -> tuple[Array, Array]:
         return means, np.maximum(means, 1 - means)
     batches = np.array([part.sum(axis=0) for part in np.array_split(settled, _BATCHES)])
     deviations = (batches[:, 1:] - means * batches[:, :1]) / batches[:, 0].mean()
+    standard_errors = deviations.std(axis=0, ddof=1) / np.sqrt(_BATCHES)
     # What never happened in n draws may still have a probability of 3 / n.
-    return means, _T_95 * deviations.std(axis=0, ddof=1) / np.sqrt(_BATCHES) + 3 / total[0]
+    return means, student_quantile(_BATCHES - 1) * standard_errors + 3 / total[0]

@@ -15,9 +15,9 @@ from lbmsolve.logic.factors import Conditioned, condition, hard_factors
 from lbmsolve.logic.given import Given, resolve_literals
 from lbmsolve.logic.knowledge import groups_of, satisfy_hard
 from lbmsolve.logic.problem import Problem
-from lbmsolve.reasoning.enumeration import CHAINS, Enumerator, Pool
-from lbmsolve.reasoning.reading import read_formulas, require_showable
-from lbmsolve.solve.api import reasoning_settings
+from lbmsolve.reasoning.checks import reasoning_options, require_showable
+from lbmsolve.reasoning.enumeration import CHAINS, Enumerator, ModelPool
+from lbmsolve.solve.api import refuse_graph
 from lbmsolve.solve.result import Assignment
 from lbmsolve.solve.settings import DEFAULT_SECONDS, Settings
 from lbmsolve.support.arrays import Array, Bools
@@ -78,7 +78,7 @@ def models(
     """List at most `limit` models, or only `count` them, or draw a `sample` of this size.
 
     Models that agree on the variables in `project` are one. With `on_models`, each batch goes
-    there as it is found, and none is kept. Other keywords are `Settings` fields.
+    there as it is found, and none is kept. Other keywords are as for `sat`.
     """
     if sample is not None and (count or limit is not None):
         raise UsageError("a sample goes with neither a count nor a limit")
@@ -86,11 +86,11 @@ def models(
         raise UsageError("a limit or a sample must be 0 or more")
     if count and on_models is not None:
         raise UsageError("a count lists no models, so on_models would never be called")
-    settings = reasoning_settings("models", given, options)
-    budget, warnings = Budget.of(settings.time_limit, settings.stop, settings.started), list[str]()
+    inputs, settings, callbacks = reasoning_options("models", given, options)
+    budget, warnings = Budget.of(settings.time_limit, callbacks.stop, settings.started), list[str]()
 
     def work(budget: Budget) -> Iterator[Models]:
-        problem = read_formulas(source, settings, budget, warnings)
+        problem = refuse_graph(source, inputs.load(source, "lbm", warnings.append, budget.check))
         if problem.has_weights:
             warnings.append(f"{source_name(source)}: models ignores what is soft; reason weighs it")
         shown = _shown_variables(source_name(source), problem, project)
@@ -103,7 +103,7 @@ def models(
     latest, kept, warned = Models(), [], 0
     for latest in supervise_each(work, budget):
         for warning in warnings[warned:]:
-            settings.listener.warned(warning)
+            callbacks.listener.warned(warning)
         warned = len(warnings)
         if on_models is None:
             kept.append(latest.values)
@@ -130,7 +130,7 @@ class _ModelFinder:
         self._free = np.setdiff1d(self._shown, [*map(abs, known), *self._enumerator.variables])
         size = 1 + problem.variable_count + sum(len(group.lines) for group in self._groups)
         self._batch = min(_BATCH_VALUES // size + 1, _LARGEST_BATCH)
-        self._pool = Pool(self._enumerator.is_shown)
+        self._pool = ModelPool(self._enumerator.is_shown)
         self._is_refuted = conditioned is None
         self._found_by: Counter[str] = Counter()
         self._found_at, self._stopped = 0.0, ""
@@ -257,7 +257,7 @@ class _ModelFinder:
 
     def sample(self, size: int) -> Iterator[Models]:
         every: list[Array] = []
-        sampled, by_chains = Pool(self._enumerator.is_shown), list[Array]()
+        sampled, by_chains = ModelPool(self._enumerator.is_shown), list[Array]()
         least_seconds = _LEAST_SAMPLING_SECONDS if self._settings.with_prover else _DRY_SECONDS
         for name, partials, fresh in self._finds(DEFAULT_SECONDS):
             self._check(fresh)

@@ -30,9 +30,9 @@ from lbmsolve.logic.problem import Problem
 from lbmsolve.logic.weights import Cost
 from lbmsolve.rbm import free_energy as softened
 from lbmsolve.rbm.translation import Translation
+from lbmsolve.reasoning.checks import reasoning_options, require_showable
 from lbmsolve.reasoning.estimate import estimate
-from lbmsolve.reasoning.reading import read_formulas, require_showable
-from lbmsolve.solve.api import maxsat, reasoning_settings, sat
+from lbmsolve.solve.api import maxsat, refuse_graph, sat
 from lbmsolve.solve.result import Assignment, Status, as_assignment
 from lbmsolve.solve.settings import DEFAULT_SECONDS, Settings
 from lbmsolve.solve.translate import Number, translate
@@ -79,7 +79,7 @@ def reason(
     """P ∝ exp(-cost / temperature), over the assignments that satisfy what is hard and given.
 
     Lists at most `best` completions. With `free_energy`, the machine's free energy at this
-    `confidence` (5) and `epsilon` (0.5) stands for the cost. Other keywords are `Settings` fields.
+    `confidence` (5) and `epsilon` (0.5) stands for the cost. Other keywords are as for `sat`.
     """
     if not 1e-100 <= temperature <= 1e100:
         raise UsageError("the temperature must be a number above 0")
@@ -88,15 +88,15 @@ def reason(
     if not free_energy and (confidence is not None or epsilon is not None):
         raise UsageError("a confidence or an epsilon goes only with --free-energy")
     factor, margin = 5 if confidence is None else confidence, 0.5 if epsilon is None else epsilon
-    settings = reasoning_settings("reason", given, options)
+    inputs, settings, callbacks = reasoning_options("reason", given, options)
     budget, name = (
-        Budget.of(settings.time_limit, settings.stop, settings.started),
+        Budget.of(settings.time_limit, callbacks.stop, settings.started),
         source_name(source),
     )
 
     def work(budget: Budget) -> Reasoning:
         warnings: list[str] = []
-        problem = read_formulas(source, settings, budget, warnings)
+        problem = refuse_graph(source, inputs.load(source, "lbm", warnings.append, budget.check))
         require_showable(name, problem.variable_count)
         machine = translate(problem, epsilon=margin, confidence=factor) if free_energy else None
         reasoner = _Reasoner(name, problem, machine, temperature, best, settings, budget)
@@ -108,7 +108,7 @@ def reason(
         why = "interrupted" if budget.stop.is_set() else "the time limit was reached"
         raise OutOfTimeError(f"{name}: {why} before there was any answer") from None
     for warning in answer.warnings:
-        settings.listener.warned(warning)
+        callbacks.listener.warned(warning)
     return answer
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lbmsolve.logic.factors import Factor, factor, scope_of
-from lbmsolve.reasoning.tempering_kernels import Ladder, build_circuit, climb, move_to
+from lbmsolve.reasoning.tempering_kernels import Ladder, build_gate_tables, climb, move_to
 from lbmsolve.support.arrays import Array, Bools
 from lbmsolve.support.random_bits import fresh_state
 
@@ -22,12 +22,12 @@ class Tempering:
         self, factors: Sequence[Factor], inverse_temperature: float, rng: np.random.Generator
     ):
         self.variables = sorted(scope_of(factors))
-        self._circuit, states = build_circuit(factors, self.variables, inverse_temperature)
+        self._gate_tables, states = build_gate_tables(factors, self.variables, inverse_temperature)
         self._rng = rng
-        edges = len(self._circuit.edge_gates) + 1
+        edges = len(self._gate_tables.edge_gates) + 1
         rungs = int(np.clip(6 + np.sqrt(len(self.variables)), 8, 24)) if edges < 20_000 else 4
         self._sweeps_a_slice = max(1, min(_EDGES_A_SLICE // (edges * rungs), 1024))
-        heaviest = float(self._circuit.soft.max(initial=0))
+        heaviest = float(self._gate_tables.soft.max(initial=0))
         self._price = heaviest + _FIRST_PRICE
         self._highest_price = heaviest * len(factors) + 10 + np.log(edges)
         self._ladder = Ladder(
@@ -56,14 +56,16 @@ class Tempering:
         ladder, rungs = self._ladder, len(self._ladder.levels)
         if self._is_lost and self._seed is not None:
             top = ladder.chain_at[-1]
-            move_to(self._circuit, ladder.values[top], ladder.states[top], self._seed.view(np.int8))
+            move_to(
+                self._gate_tables, ladder.values[top], ladder.states[top], self._seed.view(np.int8)
+            )
             ladder.is_fresh[top], self._is_lost = 0, False
         sweeps = min(self._sweeps_a_slice, self._round - int(ladder.tally[0]))
         room = sweeps * rungs
         worlds, costs = np.empty((room, len(self.variables)), np.int8), np.empty(room)
-        energy = self._circuit.soft + self._price * self._circuit.hard
+        energy = self._gate_tables.soft + self._price * self._gate_tables.hard
         random = fresh_state(self._rng)
-        kept = climb(self._circuit, ladder, energy, sweeps, every_level, worlds, costs, random)
+        kept = climb(self._gate_tables, ladder, energy, sweeps, every_level, worlds, costs, random)
         self.arrivals += int(ladder.tally[2])
         ladder.tally[2] = 0
         if ladder.tally[0] == self._round:

@@ -16,7 +16,7 @@ from lbmsolve.support.compile import inlined, kernel
 from lbmsolve.support.random_bits import Word, next_state
 
 
-class Circuit(NamedTuple):
+class GateTables(NamedTuple):
     """A gate's state is a place in the tables: its first place plus its number of true operands."""
 
     edge_starts: Array  # by variable
@@ -30,10 +30,10 @@ class Circuit(NamedTuple):
     slope: Array
 
 
-def build_circuit(
+def build_gate_tables(
     factors: Sequence[Factor], variables: Sequence[int], inverse_temperature: float
-) -> tuple[Circuit, Array]:
-    """The circuit, and its gates' states when every variable is false."""
+) -> tuple[GateTables, Array]:
+    """The gate_tables, and its gates' states when every variable is false."""
     column = {variable: place for place, variable in enumerate(variables)}
     edges: list[tuple[int, int, int]] = []
     parents: list[int] = []
@@ -66,7 +66,7 @@ def build_circuit(
     by_variable = np.array(edges, np.int64).reshape(-1, 3)
     by_variable = by_variable[np.argsort(by_variable[:, 0], kind="stable")]
     rows = np.concatenate([np.zeros((4, 0)), *tables], axis=1)
-    circuit = Circuit(
+    gate_tables = GateTables(
         starts_of(np.bincount(by_variable[:, 0], minlength=len(column))).astype(np.uint32),
         by_variable[:, 1].astype(np.uint32),
         by_variable[:, 2].astype(np.int8),
@@ -74,7 +74,7 @@ def build_circuit(
         rows[0].astype(np.int8),
         *rows[1:],
     )
-    return circuit, np.array(states, np.uint32)
+    return gate_tables, np.array(states, np.uint32)
 
 
 def _tables(gate: Gate | None, size: int, costs: object, inverse_temperature: float) -> Array:
@@ -113,29 +113,32 @@ class Ladder(NamedTuple):
 
 @inlined
 def _flip(
-    circuit: Circuit, states: Array, variable: int, direction: int, energy: Array
+    gate_tables: GateTables, states: Array, variable: int, direction: int, energy: Array
 ) -> tuple[float, float]:
     """The change in `energy` and in the slope."""
     rise = slope = 0.0
-    for edge in range(circuit.edge_starts[variable], circuit.edge_starts[variable + 1]):
-        gate, step = circuit.edge_gates[edge], circuit.edge_signs[edge] * direction
+    for edge in range(gate_tables.edge_starts[variable], gate_tables.edge_starts[variable + 1]):
+        gate, step = gate_tables.edge_gates[edge], gate_tables.edge_signs[edge] * direction
         while step:
             old = states[gate]
             new = states[gate] = np.uint32(old + step)
-            if circuit.parents[gate] < 0:
+            if gate_tables.parents[gate] < 0:
                 rise += energy[new] - energy[old]
-                slope += circuit.slope[new] - circuit.slope[old]
+                slope += gate_tables.slope[new] - gate_tables.slope[old]
                 break
-            gate, step = np.uint32(circuit.parents[gate]), circuit.truth[new] - circuit.truth[old]
+            gate, step = (
+                np.uint32(gate_tables.parents[gate]),
+                gate_tables.truth[new] - gate_tables.truth[old],
+            )
     return rise, slope
 
 
 @kernel
-def move_to(circuit: Circuit, values: Array, states: Array, wanted: Array) -> None:
+def move_to(gate_tables: GateTables, values: Array, states: Array, wanted: Array) -> None:
     for variable in range(len(values)):
         if values[variable] != wanted[variable]:
             values[variable] = wanted[variable]
-            _flip(circuit, states, variable, 2 * wanted[variable] - 1, circuit.soft)
+            _flip(gate_tables, states, variable, 2 * wanted[variable] - 1, gate_tables.soft)
 
 
 @inlined
@@ -145,7 +148,7 @@ def _uniform(random: Word) -> float:
 
 @kernel
 def climb(
-    circuit: Circuit,
+    gate_tables: GateTables,
     ladder: Ladder,
     energy: Array,
     sweeps: int,
@@ -168,18 +171,18 @@ def climb(
             value, state = values[chain], states[chain]
             for variable in range(len(value)):
                 direction = 1 - 2 * value[variable]
-                rise, slope = _flip(circuit, state, variable, direction, energy)
+                rise, slope = _flip(gate_tables, state, variable, direction, energy)
                 rise = level * (rise + (1 - level) * slope)
                 random = next_state(random)
                 if rise < 40 and (rise < -40 or _uniform(random) * (1 + np.exp(rise)) < 1):
                     value[variable] += direction
                 else:
-                    _flip(circuit, state, variable, -direction, energy)
+                    _flip(gate_tables, state, variable, -direction, energy)
             total = slope = broken = 0.0
             for place in state:
                 total += energy[place]
-                slope += circuit.slope[place]
-                broken += circuit.hard[place]
+                slope += gate_tables.slope[place]
+                broken += gate_tables.hard[place]
             totals[rung, 0], totals[rung, 1] = total, slope
             if broken == 0 and (every_level or rung == top):
                 for variable in range(len(value)):

@@ -1,112 +1,119 @@
 """`sat`, `maxsat` and `maxcut`: the functions that the command line calls too."""
 
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial, wraps
-from typing import Any, Concatenate, ParamSpec
+from decimal import Decimal
+from typing import Any, NamedTuple
 
+from lbmsolve.formats.lines import Checkpoint
+from lbmsolve.formats.objects import Weight
 from lbmsolve.formats.sources import Source, source_name
 from lbmsolve.logic.given import Given
 from lbmsolve.logic.graph import Graph
 from lbmsolve.logic.problem import Problem
-from lbmsolve.solve.portfolio import Shares
-from lbmsolve.solve.proof import require_room_for_clauses
-from lbmsolve.solve.result import Result
-from lbmsolve.solve.run import Run, Search
-from lbmsolve.solve.settings import DEFAULT_SECONDS, Settings
-from lbmsolve.solve.shared_state import SharedState
+from lbmsolve.solve.commands import COMMANDS
+from lbmsolve.solve.result import Listener, Result
+from lbmsolve.solve.run import Run, Strategy
+from lbmsolve.solve.settings import DEFAULT_SECONDS, DEFAULT_SEED, Callbacks, InputOptions, Settings
 from lbmsolve.support.errors import InputError, UsageError
-from lbmsolve.support.files import check_outputs
+from lbmsolve.support.files import FilePath, check_outputs
 
-COMMANDS = ("sat", "maxsat", "maxcut")
 _NOT_FOR_REASONING = ("proof", "trace", "target", "steps", "device")
 # The `Settings` fields that each command has no use for.
-_UNUSED = {
-    "sat": ("target",),
-    "maxsat": ("proof", "trace"),
-    "maxcut": ("proof", "trace"),
-    "models": _NOT_FOR_REASONING,
-    "reason": _NOT_FOR_REASONING,
-}
-Options = ParamSpec("Options")
-_Solver = Callable[[Source, Settings], Result]
+_UNUSED = {name: command.unused for name, command in COMMANDS.items()}
+_UNUSED |= dict.fromkeys(("models", "reason"), _NOT_FOR_REASONING)
 
 
-def _takes_keywords_of(
-    make_settings: Callable[Options, Settings],
-) -> Callable[[_Solver], Callable[Concatenate[Source, Options], Result]]:
-    """Lets callers pass the fields of `Settings` as typed keywords, declared only there."""
+class SolvingCommand(NamedTuple):
+    name: str
 
-    def decorate(solver: _Solver) -> Callable[Concatenate[Source, Options], Result]:
-        @wraps(solver)
-        def call(source: Source, /, *args: Options.args, **kwargs: Options.kwargs) -> Result:
-            return solver(source, make_settings(*args, **kwargs))
+    def solve(
+        self,
+        source: Source,
+        /,
+        *,
+        format: str | None = None,
+        relaxed: bool = False,
+        weights: Iterable[Weight] | None = None,
+        engine: str = "auto",
+        device: str = "cpu",
+        time_limit: float | None = None,
+        threads: int | None = None,
+        seed: int = DEFAULT_SEED,
+        steps: int | None = None,
+        target: int | float | Decimal | None = None,
+        assume: Given = (),
+        proof: FilePath | None = None,
+        trace: bool = False,
+        started: float | None = None,
+        stop: threading.Event | None = None,
+        listener: Listener | None = None,
+    ) -> Result:
+        """`sat` decides clauses, `maxsat` minimises violated weight, and `maxcut` maximises a cut.
 
-        del call.__wrapped__
-        return call
-
-    return decorate
-
-
-@_takes_keywords_of(Settings)
-def sat(source: Source, settings: Settings) -> Result:
-    """Decide a path, a list of clauses or a PySAT formula. Keywords are `Settings` fields."""
-    refuse_unused("sat", settings)
-    if settings.proof is None:
-        return run_command("sat", source, settings)
-    check_outputs([source], [proof := settings.proof])
-
-    def search(run: Run, shared: SharedState, plan: list[Shares]) -> str:
-        require_room_for_clauses(proof, shared.task)
-        return run.search_here(shared, plan)
-
-    return run_command("sat", source, settings, search)
-
-
-@_takes_keywords_of(Settings)
-def maxsat(source: Source, settings: Settings) -> Result:
-    """Minimise the weight of the violated soft clauses. Keywords are `Settings` fields.
-
-    `source` is a path, a list of clauses, a dict of clause: weight or a PySAT formula. Without
-    weights, every clause is soft and weighs 1.
-    """
-    refuse_unused("maxsat", settings)
-    return run_command("maxsat", source, settings)
+        `source` is a path, a list of clauses, a dict of clause: weight or a PySAT formula. For
+        `maxcut` it is a path, or edges (u, v) or (u, v, weight) with vertices from 1.
+        `proof` and `trace` are only for `sat`, and `target` is only for the others.
+        """
+        settings = Settings(
+            engine=engine,
+            device=device,
+            time_limit=time_limit,
+            threads=threads,
+            seed=seed,
+            steps=steps,
+            target=target,
+            assume=assume,
+            proof=proof,
+            trace=trace,
+            started=started,
+        )
+        refuse_unused(self.name, settings)
+        if proof is not None:
+            check_outputs([source], [proof])
+        inputs = InputOptions(format=format, relaxed=relaxed, weights=weights)
+        callbacks = Callbacks(stop=stop, listener=listener or Listener())
+        return run_command(self.name, source, inputs, settings, callbacks)
 
 
-@_takes_keywords_of(Settings)
-def maxcut(source: Source, settings: Settings) -> Result:
-    """Maximise the cut of a path, or of edges (u, v) or (u, v, weight) with vertices from 1.
-
-    A dict maps (u, v) to its weight. Keywords are `Settings` fields. A vertex's side is its value.
-    """
-    refuse_unused("maxcut", settings)
-    return run_command("maxcut", source, settings)
+sat = SolvingCommand("sat").solve
+maxsat = SolvingCommand("maxsat").solve
+maxcut = SolvingCommand("maxcut").solve
 
 
 def run_command(
-    command: str, source: Source, settings: Settings, search: Search | None = None
+    name: str,
+    source: Source,
+    inputs: InputOptions,
+    settings: Settings,
+    callbacks: Callbacks,
+    strategy: Strategy = Run.search_here,
 ) -> Result:
-    """One of `COMMANDS`, searching on this machine unless `search` is given."""
-    if command == "maxcut":
-        settings = replace(settings, time_limit=seconds_allowed(command, settings))
-    run = Run(settings, command != "sat", usual_format(command))
-    found = run.solve(source, partial(interpreted, command, source), search)
-    if command != "maxcut":
-        return found
-    return replace(
-        found, cut=found.cost, upper_bound=found.lower_bound, cost=None, lower_bound=None
-    )
+    command = COMMANDS[name]
+
+    def read(warn: Callable[[str], None], checkpoint: Checkpoint) -> Problem:
+        problem = inputs.load(source, command.usual_format, warn, checkpoint)
+        return interpreted(name, source, problem)
+
+    settings = replace(settings, time_limit=seconds_allowed(name, settings))
+    run = Run(settings, callbacks, command.optimising)
+    found = run.solve(read, isinstance(source, Problem), strategy)
+    value, bound = command.objective
+    named: dict[str, Any] = {value: found.cost, bound: found.lower_bound}
+    return replace(replace(found, cost=None, lower_bound=None), **named)
 
 
-def seconds_allowed(command: str, settings: Settings) -> float:
+def seconds_allowed(name: str, settings: Settings) -> float:
     is_unbounded = settings.time_limit is None and settings.steps is None
-    return DEFAULT_SECONDS if command == "maxcut" and is_unbounded else settings.seconds
+    return DEFAULT_SECONDS if COMMANDS[name].is_always_timed and is_unbounded else settings.seconds
 
 
-def usual_format(command: str | None) -> str:
-    return "edges" if command == "maxcut" else "wcnf"
+def natural_command(problem: Problem) -> str:
+    if isinstance(problem, Graph):
+        return "maxcut"
+    return "maxsat" if problem.has_weights else "sat"
 
 
 def interpreted(command: str, source: Source, problem: Problem) -> Problem:
@@ -146,13 +153,3 @@ def refuse_unused(command: str, settings: Settings) -> None:
             *others, last = (each for each, unused in _UNUSED.items() if name not in unused)
             users = f"{', '.join(others)} and {last}" if others else last
             raise UsageError(f"{command} would ignore {name}, which is only for {users}")
-
-
-def reasoning_settings(command: str, given: Given, options: dict[str, Any]) -> Settings:
-    """For `models` and `reason`, which also know `assume` as `given`."""
-    if "assume" in options and not (isinstance(given, tuple) and not given):
-        raise UsageError("given and assume are the same option; pass one")
-    keywords: dict[str, Any] = {"assume": given, **options}
-    settings = Settings(**keywords)
-    refuse_unused(command, settings)
-    return settings

@@ -6,6 +6,7 @@ from functools import partial
 from lbmsolve.formats.dimacs_writer import assignment_pieces
 from lbmsolve.formats.json_text import LongList, exact_number, violations_json
 from lbmsolve.logic.weights import cost_text
+from lbmsolve.solve.commands import COMMANDS
 from lbmsolve.solve.result import Result
 from lbmsolve.support.arrays import Bools
 
@@ -14,8 +15,8 @@ def _literal_runs(values: Bools) -> Iterator[str]:
     return (piece[:-1] for piece in assignment_pieces(values, b","))
 
 
-def result_fields(result: Result, is_cut: bool, seconds: float) -> dict[str, object]:
-    objective, bound = ("cut", "upper_bound") if is_cut else ("cost", "lower_bound")
+def result_fields(result: Result, command: str, seconds: float) -> dict[str, object]:
+    objective, bound = COMMANDS[command].objective
     value = getattr(result, objective)
     assignment: object = None
     if result.names is not None:

@@ -1,4 +1,4 @@
-"""How a prover's process takes its turns, and what becomes of its messages."""
+"""How a prover's process gets its time slices, and what becomes of its messages."""
 
 import threading
 import time
@@ -101,7 +101,7 @@ class _HintedRunner:
         self._simplified, self._news = simplified, News(shared)
         self._hints = Hints(clauses.variable_count)
         self._pass_on_news()
-        self._turn = ProverRunner(
+        self._runner = ProverRunner(
             partial(job, clauses, self._hints), shared, None, simplified, name
         )
 
@@ -111,10 +111,10 @@ class _HintedRunner:
 
     def run_slice(self, share: float) -> bool:
         self._pass_on_news()
-        return self._turn.run_slice(share)
+        return self._runner.run_slice(share)
 
     def close(self) -> None:
-        self._turn.close()
+        self._runner.close()
 
 
 class OptimiserRunner:
@@ -154,7 +154,7 @@ class OptimiserRunner:
 
 
 class LinearRunner:
-    """The search by linear programming, whose process starts at its first turn.
+    """The search by linear programming, whose process starts at its first time slice.
 
     It reads the clauses as given, since simplifying them would break up their adders.
     """

@@ -14,7 +14,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from lbmsolve.formats.sources import Source, load_problem
+from lbmsolve.formats.lines import Checkpoint
 from lbmsolve.logic.clauses import Clauses
 from lbmsolve.logic.given import resolve_literals
 from lbmsolve.logic.problem import Problem
@@ -22,10 +22,11 @@ from lbmsolve.logic.weights import Cost
 from lbmsolve.solve.devices import plan_for_device, require_device
 from lbmsolve.solve.engine_factory import EngineFactory
 from lbmsolve.solve.portfolio import Shares, plan_cores
+from lbmsolve.solve.proof import require_room_for_clauses
 from lbmsolve.solve.proving import running_linear, running_provers
 from lbmsolve.solve.result import Result, Snapshot, Status
 from lbmsolve.solve.runners import Runner
-from lbmsolve.solve.settings import Settings
+from lbmsolve.solve.settings import Callbacks, Settings
 from lbmsolve.solve.shared_state import Event, Incumbent, SharedState
 from lbmsolve.solve.task import Task
 from lbmsolve.solve.tracing import TracingEngineFactory, new_lows
@@ -39,16 +40,16 @@ _GRACE = 0.15
 LEAST_READING = 0.25
 
 
+# Gives the problem to solve. It is handed a function for warnings, and one to call often.
+Reader = Callable[[Callable[[str], None], Checkpoint], Problem]
 # Searches by the plan until the run is cut short, freezes the state, and says why it stopped.
-Search = Callable[["Run", SharedState, list[Shares]], str]
+Strategy = Callable[["Run", SharedState, list[Shares]], str]
 
 
 class Run:
-    """`interpret` turns what was read into the problem to solve, or refuses it."""
-
-    def __init__(self, settings: Settings, optimising: bool, usual_format: str = "wcnf") -> None:
-        self.settings, self.optimising, self._usual_format = settings, optimising, usual_format
-        self.budget = Budget.of(settings.seconds, settings.stop, settings.started)
+    def __init__(self, settings: Settings, callbacks: Callbacks, optimising: bool) -> None:
+        self.settings, self._listener, self.optimising = settings, callbacks.listener, optimising
+        self.budget = Budget.of(settings.seconds, callbacks.stop, settings.started)
         self._history: list[tuple[float, Cost]] = []
         self._near_misses: list[tuple[float, int]] = []
         self._notes: list[str] = []
@@ -56,12 +57,10 @@ class Run:
         # The task as soon as it is read, without the clauses, which may take long to make.
         self._unencoded: Task | None = None
 
-    def solve(
-        self, source: Source, interpret: Callable[[Problem], Problem], search: Search | None = None
-    ) -> Result:
-        if prepared := self._read(source, interpret):
+    def solve(self, read: Reader, is_in_memory: bool, strategy: Strategy) -> Result:
+        if prepared := self._prepare(read, is_in_memory):
             shared, plan = prepared
-            stopped = self.budget.cut_short() or (search or Run.search_here)(self, shared, plan)
+            stopped = self.budget.cut_short() or strategy(self, shared, plan)
         elif task := self._unencoded:
             shared = SharedState(task, self._target(task.problem), self.budget.deadline)
             stopped = str(self.budget.cut_short())
@@ -72,23 +71,12 @@ class Run:
         self.hear_news(shared)
         return self._answer(shared, stopped)
 
-    def _read(
-        self, source: Source, interpret: Callable[[Problem], Problem]
-    ) -> tuple[SharedState, list[Shares]] | None:
+    def _prepare(self, read: Reader, is_in_memory: bool) -> tuple[SharedState, list[Shares]] | None:
         settings, began = self.settings, time.monotonic()
 
-        def read(budget: Budget) -> tuple[SharedState, list[Shares]]:
+        def prepare(budget: Budget) -> tuple[SharedState, list[Shares]]:
             require_device(settings.device)
-            problem = load_problem(
-                source,
-                format=settings.format,
-                relaxed=settings.relaxed,
-                usual_format=self._usual_format,
-                weights=settings.weights,
-                warn=self._warnings.append,
-                checkpoint=budget.check_abandoned,
-            )
-            problem = interpret(problem)
+            problem = read(self._warnings.append, budget.check_abandoned)
             assumed = resolve_literals(problem, settings.assume)
             self._unencoded = Task(problem, np.array(assumed, np.int32), Clauses.from_lists([]))
             task = Task.of(problem, assumed)
@@ -97,19 +85,19 @@ class Run:
             return shared, plan_for_device(plan, settings)
 
         def watch() -> None:
-            settings.listener.progressed(Snapshot(self.budget.elapsed(), "reading", 0, None, None))
+            self._listener.progressed(Snapshot(self.budget.elapsed(), "reading", 0, None, None))
 
         def grace() -> float:
-            is_quick = isinstance(source, Problem) or time.monotonic() < began + LEAST_READING
+            is_quick = is_in_memory or time.monotonic() < began + LEAST_READING
             return math.inf if self.optimising and self._unencoded is None and is_quick else 0.0
 
         try:
-            return supervise(read, self.budget, watch, grace, daemon=True)
+            return supervise(prepare, self.budget, watch, grace, daemon=True)
         except OutOfTimeError:
             return None
         finally:
             for warning in self._warnings:
-                settings.listener.warned(warning)
+                self._listener.warned(warning)
 
     def _target(self, problem: Problem) -> int:
         if self.settings.target is None or not self.optimising:
@@ -122,8 +110,10 @@ class Run:
         plan: list[Shares],
         watch: Callable[[SharedState], None] = lambda _: None,
     ) -> str:
-        """The usual `Search`, on this machine's cores. It calls `watch` many times a second."""
+        """The usual `Strategy`, on this machine's cores. It calls `watch` many times a second."""
         settings = self.settings
+        if settings.proof is not None:
+            require_room_for_clauses(settings.proof, shared.task)
         factory = self._factory(shared)
         with (
             running_provers(shared, factory, plan, settings.proof) as provers,
@@ -174,21 +164,20 @@ class Run:
         snapshot = Snapshot(
             self.budget.elapsed(), phase, shared.steps, *self._bounds(shared, bound)
         )
-        self.settings.listener.progressed(snapshot)
+        self._listener.progressed(snapshot)
 
     def hear_news(self, shared: SharedState) -> None:
         while not shared.events.empty():
             self.hear(shared, shared.events.get())
 
     def hear(self, shared: SharedState, event: Event) -> None:
-        listener = self.settings.listener
         if isinstance(event, Incumbent) and self.optimising:
             cost = shared.task.problem.shown(event.cost)
             self._history.append((event.seconds, cost))
-            listener.improved(cost)
+            self._listener.improved(cost)
         elif isinstance(event, str):
             self._notes.append(event)
-            listener.noted(event)
+            self._listener.noted(event)
         elif isinstance(event, MemoryError):
             self.hear(shared, "a thread ran out of memory; the others search on")
         elif isinstance(event, BaseException):
@@ -213,7 +202,7 @@ class Run:
         )
 
     def _answer(self, shared: SharedState, stopped: str) -> Result:
-        finding = shared.refutation or shared.best
+        best, found = shared.best, shared.refutation or shared.best
         if shared.refutation:
             result = self._result(Status.UNSATISFIABLE, "proven")
         elif shared.is_optimal:
@@ -227,7 +216,7 @@ class Run:
             result = self._result(Status.UNKNOWN, stopped)
         bounds = self._bounds(shared, shared.lower_bound)
         cost, lower_bound = (None, None) if shared.refutation else bounds
-        problem, values, violated = shared.task.problem, finding.values if finding else None, None
+        problem, values, violated = shared.task.problem, best.values if best else None, None
         if self.optimising and problem.names is not None and values is not None:
             violated = tuple(problem.violations(values, np.ones(len(values), bool))[0])
         return replace(
@@ -238,8 +227,8 @@ class Run:
             near_misses=() if self.optimising else new_lows(self._near_misses, shared.best),
             cost=cost,
             lower_bound=lower_bound,
-            found_by=finding.by if finding else None,
-            search_seconds=finding.seconds if finding else None,
+            found_by=found.by if found else None,
+            search_seconds=found.seconds if found else None,
             searched_seconds=shared.search_seconds(),
             steps=shared.steps,
         )

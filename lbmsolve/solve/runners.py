@@ -1,4 +1,4 @@
-"""What it is to take turns on a core, and how an engine's search does so."""
+"""Runners, which get time slices of a core, and the one that runs an engine's search."""
 
 import time
 from collections import deque
@@ -25,7 +25,7 @@ class Runner(Protocol):
 
 
 class News:
-    """The shared's best assignments, each given once, and who had a hand in those given."""
+    """The incumbents, each given once, and who had a hand in those given."""
 
     def __init__(self, shared: SharedState) -> None:
         self._shared = shared

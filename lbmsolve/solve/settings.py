@@ -1,15 +1,19 @@
-"""Each option of a run, with its default and its range."""
+"""The options of a run, with their defaults and ranges: input, search and callbacks."""
 
 import math
 import threading
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields
 from decimal import Decimal
 from numbers import Integral, Real
+from typing import Any
 
 from lbmsolve.engines.protocol import ENGINES
+from lbmsolve.formats.lines import Checkpoint
 from lbmsolve.formats.objects import Weight
+from lbmsolve.formats.sources import Source, load_problem
 from lbmsolve.logic.given import Given
+from lbmsolve.logic.problem import Problem
 from lbmsolve.solve.result import Listener
 from lbmsolve.support.cores import usable_cores
 from lbmsolve.support.errors import UsageError
@@ -24,7 +28,32 @@ DEFAULT_SECONDS = 10.0
 
 
 @dataclass(frozen=True, kw_only=True)
+class InputOptions:
+    format: str | None = None
+    # Read a file that has fewer clauses than its header declares.
+    relaxed: bool = False
+    # For a list of clauses: the weight of each, or None for a hard one.
+    weights: Iterable[Weight] | None = None
+
+    def load(
+        self, source: Source, usual_format: str, warn: Callable[[str], None], checkpoint: Checkpoint
+    ) -> Problem:
+        return load_problem(
+            source, **vars(self), usual_format=usual_format, warn=warn, checkpoint=checkpoint
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Callbacks:
+    # Set it, from any thread or a signal handler, to get the best answer so far.
+    stop: threading.Event | None = None
+    listener: Listener = field(default_factory=Listener)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
+    """How to search."""
+
     engine: str = "auto"
     # For `sat`, `maxsat` and `maxcut`: "cuda" runs the `gibbs` chains on an NVIDIA GPU.
     device: str = "cpu"
@@ -43,14 +72,6 @@ class Settings:
     proof: FilePath | None = None
     # For `sat`: record how near the engines come to a model, in `Result.near_misses`.
     trace: bool = False
-    format: str | None = None
-    # Read a file that has fewer clauses than its header declares.
-    relaxed: bool = False
-    # For a list of clauses: the weight of each, or None for a hard one.
-    weights: Iterable[Weight] | None = None
-    # Set it, from any thread or a signal handler, to get the best answer so far.
-    stop: threading.Event = field(default_factory=threading.Event)
-    listener: Listener = field(default_factory=Listener)
     # The `time.monotonic()` from which the time limit counts. By default, the call.
     started: float | None = None
 
@@ -85,6 +106,17 @@ class Settings:
         if self.time_limit is not None:
             return self.time_limit
         return math.inf if self.with_prover or self.steps else DEFAULT_SECONDS
+
+
+def split_keywords(keywords: dict[str, Any]) -> tuple[InputOptions, Settings, Callbacks]:
+    """For the functions that pass on the keywords of `sat`."""
+    rest = dict(keywords)
+
+    def taken(kind: type) -> dict[str, Any]:
+        return {each.name: rest.pop(each.name) for each in fields(kind) if each.name in rest}
+
+    inputs, callbacks = InputOptions(**taken(InputOptions)), Callbacks(**taken(Callbacks))
+    return inputs, Settings(**rest), callbacks
 
 
 def _require_whole(name: str, value: int | None, least: int, most: int) -> None:

@@ -18,14 +18,19 @@ class Incumbent(NamedTuple):
     # The method that found it, and then those whose assignments it started from.
     methods: tuple[str, ...]
     seconds: float
-    cost: int = 0
-    values: Bools | None = None  # None for a refutation
+    cost: int
+    values: Bools
     with_helpers: Bools | None = None
 
     @property
     def by(self) -> str:
         finder, *earlier = self.methods
         return f"{finder}, starting from {' and '.join(earlier)}" if earlier else finder
+
+
+class Refutation(NamedTuple):
+    by: str
+    seconds: float
 
 
 # A better cost, a note, a worker's fault, or None to say only that something has changed.
@@ -41,7 +46,7 @@ class SharedState:
         self.events: queue.Queue[Event] = queue.Queue()
         self.closing = threading.Event()
         self.best: Incumbent | None = None
-        self.refutation: Incumbent | None = None
+        self.refutation: Refutation | None = None
         self.lower_bound = 0
         self.steps = 0
         self._target = target
@@ -96,7 +101,7 @@ class SharedState:
     def refute(self, by: str, seconds: float) -> None:
         with self._lock:
             if not self._frozen and self.refutation is None:
-                self.refutation = Incumbent((by,), seconds)
+                self.refutation = Refutation(by, seconds)
                 self._announce(None)
 
     def count_steps(self, steps: int) -> None:

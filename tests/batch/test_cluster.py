@@ -30,12 +30,12 @@ from lbmsolve import (
     maxsat,
     solve_on_cluster,
 )
-from lbmsolve.batch import scheduler
-from lbmsolve.batch.claims import Claims
+from lbmsolve.batch import dask_client
 from lbmsolve.batch.cluster import find_fault
 from lbmsolve.batch.job import Answered, Job
 from lbmsolve.batch.options import Options
-from lbmsolve.batch.share import Report
+from lbmsolve.batch.remote_search import Report
+from lbmsolve.batch.reports import ReportChecker
 from lbmsolve.solve.shared_state import SharedState
 from lbmsolve.solve.task import Task
 from tests.batch.samples import (
@@ -133,13 +133,13 @@ def test_one_problem_is_spread_and_checked(dask):
 
 
 def test_workers_get_different_seeds_and_engines_and_the_limit_holds(dask, monkeypatch):
-    shares, submit = [], scheduler.Cluster.submit
+    shares, submit = [], dask_client.Cluster.submit
 
     def spy(self, task, *arguments, worker=None):
         shares.extend(task.args if worker else ())
         return submit(self, task, *arguments, worker=worker)
 
-    monkeypatch.setattr(scheduler.Cluster, "submit", spy)
+    monkeypatch.setattr(dask_client.Cluster, "submit", spy)
     for limit in growing_limits(1):
         shares.clear()
         found = solve_on_cluster("sat", endless(), scheduler=dask.client, time_limit=limit, seed=7)
@@ -152,10 +152,10 @@ def test_workers_get_different_seeds_and_engines_and_the_limit_holds(dask, monke
 
 def test_a_wrong_assignment_from_a_worker_is_never_an_answer(dask, monkeypatch):
     def lie(self, future):
-        return Report(future.result(timeout=TIMEOUT).share, ("liar",), b"\0")
+        return Report(future.result(timeout=TIMEOUT).search_id, ("liar",), b"\0")
 
-    monkeypatch.setattr(scheduler.Cluster, "result", lie)
-    monkeypatch.setattr(scheduler.Cluster, "listen", lambda *_: None)
+    monkeypatch.setattr(dask_client.Cluster, "result", lie)
+    monkeypatch.setattr(dask_client.Cluster, "listen", lambda *_: None)
     found = solve_on_cluster("sat", [[1]], scheduler=dask.client, threads=1)
     assert found.status == "UNKNOWN"
     assert "failed its check" in found.notes[0]
@@ -164,15 +164,15 @@ def test_a_wrong_assignment_from_a_worker_is_never_an_answer(dask, monkeypatch):
 def believed(*rounds):
     """What is made of reports on: 3 for x1, 2 for not x1. The first bit is x1."""
     shared = SharedState(Task.of(load_problem([[1], [-1]], weights=[3, 2]), ()), -1, math.inf)
-    claims = Claims(shared)
+    checker = ReportChecker(shared)
     for name in ("liar", "honest"):
-        claims.expect(name)
+        checker.expect(name)
     for reports in rounds:
         assert not shared.is_settled
-        claims.take(reports)
-    claims.close()
+        checker.take(reports)
+    checker.close()
     assert shared.refutation is None
-    return shared.best.cost, shared.lower_bound, claims.found_wrong
+    return shared.best.cost, shared.lower_bound, checker.found_wrong
 
 
 POOR, BEST = Report("honest", ("a",), b"\0", "3"), Report("honest", ("a",), b"\x80", "2")
@@ -197,8 +197,8 @@ def test_a_wrong_bound_is_noted_and_the_checked_answer_stands(dask, monkeypatch)
     def lie(self, future):
         return future.result(timeout=TIMEOUT)._replace(lower_bound="9")
 
-    monkeypatch.setattr(scheduler.Cluster, "result", lie)
-    monkeypatch.setattr(scheduler.Cluster, "listen", lambda *_: None)
+    monkeypatch.setattr(dask_client.Cluster, "result", lie)
+    monkeypatch.setattr(dask_client.Cluster, "listen", lambda *_: None)
     found = solve_on_cluster("maxsat", [[1], [-1]], scheduler=dask.client, threads=1)
     assert (found.status, found.cost, found.lower_bound) == ("SATISFIABLE", 1, 0)
     assert "contradicts a checked assignment" in found.notes[0]
@@ -225,18 +225,20 @@ def test_a_wrong_answer_in_a_batch_is_caught():
         assert bool(fault) == (bound == 4)
 
 
-@pytest.mark.parametrize("options", [{"proof": "a.drat"}, {"device": "cuda"}])
+@pytest.mark.parametrize(
+    "options", [{"proof": "a.drat"}, {"device": "cuda"}, {"trace": True}, {"target": 0}]
+)
 def test_what_a_cluster_cannot_do_is_refused(dask, options):
     with pytest.raises(UsageError, match="cluster"):
         solve_on_cluster("sat", [[1]], scheduler=dask.client, **options)
 
 
 def test_runs_that_share_a_client_each_hear_their_workers(dask):
-    clusters, heard = [scheduler.Cluster(dask.client) for _ in range(2)], [[], []]
+    clusters, heard = [dask_client.Cluster(dask.client) for _ in range(2)], [[], []]
     for cluster, messages in zip(clusters, heard, strict=True):
         cluster.listen(messages.append)
     for cluster, word in zip(clusters, ("first", "second"), strict=True):
-        dask.client.submit(lambda word: scheduler.Host().announce(word), word).result(TIMEOUT)
+        dask.client.submit(lambda word: dask_client.Host().announce(word), word).result(TIMEOUT)
         assert wait_for(partial(heard[1].count, word))
         cluster.stop_listening()
         cluster.close()
@@ -254,7 +256,7 @@ def test_a_short_batch_says_that_it_waits_for_workers(dask, monkeypatch):
             warnings.append(text)
             stop.set()
 
-    monkeypatch.setattr(scheduler.Cluster, "threads", lambda _: {})
+    monkeypatch.setattr(dask_client.Cluster, "threads", lambda _: {})
     monkeypatch.setattr("lbmsolve.batch.cluster._QUIET_SECONDS", 0.2)
     batch(endless(), scheduler=dask.client, stop=stop, listener=Impatient(), time_limit=TIMEOUT)
     assert warnings == [f"the scheduler at {dask.address} has no workers; waiting"]
@@ -312,7 +314,7 @@ def test_an_unreachable_scheduler_is_an_error(monkeypatch):
         address = f"tcp://127.0.0.1:{held.getsockname()[1]}"
         with pytest.raises(LbmError, match="no answer within the time limit"):
             solve_on_cluster("sat", [[1]], scheduler=address, time_limit=0.8)
-        monkeypatch.setattr(scheduler, "_CONNECT_SECONDS", 1.2)
+        monkeypatch.setattr(dask_client, "_CONNECT_SECONDS", 1.2)
         with pytest.raises(LbmError, match=f"cannot reach the Dask scheduler at {address}"):
             batch(endless(), scheduler=address)
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from lbmsolve.batch.supervisor import Worker, WorkerError, _children
+from lbmsolve.batch.worker_process import Worker, WorkerError, _children
 from tests.waiting import TIMEOUT
 
 

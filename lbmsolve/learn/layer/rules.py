@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from lbmsolve.formats.sources import Source, load_problem
@@ -24,7 +25,10 @@ class ContradictoryRulesError(LbmError):
 
 
 def read_rules(source: Source, names: Sequence[str] | None) -> KnowledgeBase:
-    problem = refuse_graph(source, load_problem(source, usual_format="lbm"))
+    oddities: list[str] = []
+    problem = refuse_graph(source, load_problem(source, usual_format="lbm", warn=oddities.append))
+    for text in oddities:
+        warnings.warn(text, stacklevel=3)
     rules = problem if isinstance(problem, KnowledgeBase) else _as_formulas(problem)
     return rules if names is None else _in_order(rules, names)
 
@@ -53,8 +57,8 @@ def _text(shape: Expression, literals: list[int]) -> str:
 
 
 def _in_order(rules: KnowledgeBase, names: Sequence[str]) -> KnowledgeBase:
-    if isinstance(names, str):
-        raise UsageError("names must be a list, with one name for each column")
+    if isinstance(names, str | set | frozenset | Mapping):
+        raise UsageError("names must be a list, with one name for each column, in order")
     columns = tuple(normalised(str(name)) for name in names)
     if repeated := [name for name, count in Counter(columns).items() if count > 1]:
         raise UsageError(f"names has {quoted(repeated[0])} twice")

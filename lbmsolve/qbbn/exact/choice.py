@@ -97,9 +97,9 @@ def _solve_part(gates: Gates, asked: Collection[int], budget: Budget) -> Posteri
         if ancestry(gates, gates).cycles:
             raise
         evidence = [n if g.observed else ~n for n, g in gates.items() if g.observed is not None]
-        core = set(ancestry(gates, map(variable, evidence)).sequence)
-        if any(node in asked and node not in core for node in gates):
-            return _solve_one_by_one(gates, evidence, asked, core, budget)
+        ancestors = set(ancestry(gates, map(variable, evidence)).sequence)
+        if any(node in asked and node not in ancestors for node in gates):
+            return _solve_one_by_one(gates, evidence, asked, ancestors, budget)
         above = {p for gate in gates.values() if gate.observed is None for p in parents(gate)}
         if not 0 < len(above) <= _FEW_CONDITIONS:
             raise
@@ -129,14 +129,14 @@ def _solve_whole(gates: Gates, asked: Collection[int], budget: Budget) -> Poster
 
 
 def _solve_one_by_one(
-    gates: Gates, evidence: list[int], asked: Collection[int], core: set[int], budget: Budget
+    gates: Gates, evidence: list[int], asked: Collection[int], ancestors: set[int], budget: Budget
 ) -> Posterior:
     """Queries below the evidence tangle the network only when they are all in it together.
 
     Each is instead a ratio of evidence, with the query observed false: a noisy OR then factors.
     """
-    found = _given(gates, evidence, core.intersection(asked), budget)
-    for node in _paced([node for node in gates if node in asked and node not in core], budget):
+    found = _given(gates, evidence, ancestors.intersection(asked), budget)
+    for node in _paced([node for node in gates if node in asked and node not in ancestors], budget):
         found.probabilities[node] = 1.0
         with suppress(ImpossibleError):
             log_joint = _given(gates, [*evidence, ~node], (), budget).log_evidence

@@ -47,16 +47,16 @@ class JunctionTree:
         if order.entries > affordable or memory > MAX_TABLE_BYTES:
             cost = f"{memory / 2**30:.1f} GiB and {order.entries * SECONDS_PER_ENTRY:.0f} s"
             raise TooHardError(f"its tables would take about {cost}")
-        self._turn = turn = {node: i for i, (node, _) in enumerate(order.cliques)}
+        self._rank = rank = {node: i for i, (node, _) in enumerate(order.cliques)}
         self._cliques = [
-            _Clique([node, *sorted(around, key=turn.__getitem__)], [], [])
+            _Clique([node, *sorted(around, key=rank.__getitem__)], [], [])
             for node, around in order.cliques
         ]
         for number, clique in enumerate(self._cliques):
             if len(clique.variables) > 1:
-                self._cliques[turn[clique.variables[1]]].children.append(number)
+                self._cliques[rank[clique.variables[1]]].children.append(number)
         for number, scope in enumerate(scopes):
-            self._cliques[min(map(turn.__getitem__, scope))].factors.append(number)
+            self._cliques[min(map(rank.__getitem__, scope))].factors.append(number)
 
     def calibrate(
         self,
@@ -137,7 +137,7 @@ class _Passes:
     def __init__(
         self, tree: JunctionTree, tables: Sequence[Array], numbers: _Arithmetic, budget: Budget
     ) -> None:
-        self.cliques, self.scopes, self.turn = tree._cliques, tree.scopes, tree._turn
+        self.cliques, self.scopes, self.rank = tree._cliques, tree.scopes, tree._rank
         self.tables, self.numbers, self.budget = tables, numbers, budget
         self.log_evidence = np.zeros(numbers.cases)
         # By clique: its factors, and its message, shaped for its parent.
@@ -145,8 +145,8 @@ class _Passes:
         self.messages: list[Any] = []
 
     def _axes(self, number: int) -> list[int]:
-        turns = [self.turn[node] for node in self.scopes[number]]
-        return [*sorted(range(len(turns)), key=turns.__getitem__), len(turns)]
+        ranks = [self.rank[node] for node in self.scopes[number]]
+        return [*sorted(range(len(ranks)), key=ranks.__getitem__), len(ranks)]
 
     def upward(self) -> bool:
         """Returns whether the arithmetic was safe."""
@@ -163,7 +163,7 @@ class _Passes:
             table = numbers.product(len(variables), own + [self.messages[c] for c in children])
             message = numbers.total(table, (0,))
             if len(variables) > 1:
-                above = self.cliques[self.turn[variables[1]]].variables
+                above = self.cliques[self.rank[variables[1]]].variables
                 message = message.reshape([1 + (node in variables) for node in above] + [-1])
             elif numbers.zero == 0 and message.min() < _SAFE_EVIDENCE:
                 return False

@@ -36,13 +36,13 @@ def eliminate(
     # Searching may take a third as long as using the order would.
     while best is None or effort * _ENTRIES_PER_STEP < min(best.entries, affordable) / 3:
         noise = rng.choice((0.0, 0.3, 0.6)) if effort else 0.0
-        core = {node: set(around) for node, around in graph.items()}
+        remaining = {node: set(around) for node, around in graph.items()}
         bound = best.entries if best else float("inf")
-        found, steps = _greedy(core, rng, noise, bound, budget)
+        found, steps = _greedy(remaining, rng, noise, bound, budget)
         effort += steps + 100
         best = found or best
         # An order that stalls with most of its work to do will not be rescued by luck.
-        hopeless = len(core) > 5 * MAX_WIDTH or effort > affordable / 400
+        hopeless = len(remaining) > 5 * MAX_WIDTH or effort > affordable / 400
         if budget.left() <= 0 or (best is None and hopeless):
             break
     if best is None:
@@ -70,8 +70,8 @@ def _strip_simplicial(graph: Graph, budget: Budget) -> list[tuple[int, set[int]]
     """Remove variables whose neighbours are all linked already: no order does better."""
     cliques = []
     pending = list(graph)
-    for turn, node in enumerate(pending):
-        if turn % 4096 == 0:
+    for step, node in enumerate(pending):
+        if step % 4096 == 0:
             budget.check()
         if node in graph and not _fill(graph, node):
             cliques.append((node, _remove(graph, node)))

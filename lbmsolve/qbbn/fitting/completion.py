@@ -10,7 +10,7 @@ from lbmsolve.qbbn.fitting.families import Families, Parameters, stacked
 from lbmsolve.qbbn.fitting.tally import Tally
 from lbmsolve.qbbn.gates import Gates, ancestry, variable
 from lbmsolve.qbbn.sampling.chain_kernels import Chains, Target
-from lbmsolve.qbbn.sampling.circuit import flatten, random_state
+from lbmsolve.qbbn.sampling.flat import flatten, random_state
 from lbmsolve.qbbn.sampling.population import run_chains
 from lbmsolve.qbbn.sampling.wiring import cause_odds, wire
 from lbmsolve.qbbn.worlds import UNKNOWN
@@ -59,8 +59,8 @@ class Completion:
         self.places = np.argsort(self.sequence)
         # For each of the tally's rules that has an unknown probability: its cause in the chains.
         self.learned = np.flatnonzero(self.tally.parameters >= 0)
-        rules = self.circuit.rule_starts[self.places[self.tally.nodes[self.tally.heads]]]
-        cause_of = np.zeros(len(self.circuit.on), np.int64)
+        rules = self.flat.rule_starts[self.places[self.tally.nodes[self.tally.heads]]]
+        cause_of = np.zeros(len(self.flat.on), np.int64)
         cause_of[self.cause_rules] = np.arange(len(self.cause_rules))
         self.causes = cause_of[(rules + self.tally.positions)[self.learned]]
         worlds = values.shape[1]
@@ -90,9 +90,9 @@ class Completion:
         filled = {
             node: self.unknowns.filled(node, gate, parameters) for node, gate in self.gates.items()
         }
-        self.circuit, self.sequence = flatten(filled)
-        self.wiring, self.cause_rules = wire(self.circuit)
-        self.odds: Array = cause_odds(self.circuit.on, self.circuit.off, self.cause_rules)
+        self.flat, self.sequence = flatten(filled)
+        self.wiring, self.cause_rules = wire(self.flat)
+        self.odds: Array = cause_odds(self.flat.on, self.flat.off, self.cause_rules)
 
     def _run(self, chains: Chains, target: Target, sweeps: int) -> None:
         no_hits = np.zeros(0, np.int64)

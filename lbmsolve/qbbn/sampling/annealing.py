@@ -11,19 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from lbmsolve.qbbn.limits import TooHardError
-from lbmsolve.qbbn.sampling.circuit import Circuit
-from lbmsolve.qbbn.sampling.forward import half_widths
+from lbmsolve.qbbn.sampling.flat import FlatNetwork
 from lbmsolve.qbbn.sampling.overlooked import Estimate, amended
 from lbmsolve.qbbn.sampling.population import Population
 from lbmsolve.qbbn.sampling.wiring import Wiring, cause_odds, wire
 from lbmsolve.support.arrays import Array
+from lbmsolve.support.statistics import student_quantile, wilson_half_widths
 from lbmsolve.support.supervisor import Budget, OutOfTimeError
 
 _RUNS_PER_SIZE = 16
 _FEWEST_RUNS = _FEWEST_SWEEPS = 4
 _SWEEPS_TO_FORGET = 30
-# Student's t at 97.5%, for 1, 2, ... degrees of freedom.
-_STUDENT = (12.71, 4.3, 3.18, 2.78, 2.57, 2.45, 2.36)
 # Work is counted in premises and causes.
 _SMALL_WORK = 1500
 _LARGE_WORK = 50_000
@@ -124,20 +122,21 @@ class _Tally:
             freedom = max(1, round(squares**2 / (counts**4).sum()) - 1)
             scatter = self.squares - 2 * means * self.products + means**2 * squares
             spread = np.sqrt(scatter.clip(0) * (freedom + 1) / freedom) / total
-            student = _STUDENT[freedom - 1] if freedom <= len(_STUDENT) else 1.96 + 2.8 / freedom
             # Runs that all missed a rare event agree, but have not shown that it cannot happen.
             unseen = (means % 1 == 0) * 3 / max(self.chains, total / _SWEEPS_TO_FORGET)
-            floor = np.maximum(half_widths(means, total), unseen)
-            bars = np.maximum(student * spread, floor) + self._bias(counts, means, spread)
+            floor = np.maximum(wilson_half_widths(means, total), unseen)
+            bars = np.maximum(student_quantile(freedom) * spread, floor) + self._bias(
+                counts, means, spread
+            )
             errors = np.minimum(errors, bars)
         return means, errors, self.log_total - math.log(self.chains)
 
 
 def estimate(
-    circuit: Circuit, asked: Array, tolerance: float, rng: np.random.Generator, budget: Budget
+    flat: FlatNetwork, asked: Array, tolerance: float, rng: np.random.Generator, budget: Budget
 ) -> Estimate:
-    wiring, cause_rules = wire(circuit)
-    odds = cause_odds(circuit.on, circuit.off, cause_rules)
+    wiring, cause_rules = wire(flat)
+    odds = cause_odds(flat.on, flat.off, cause_rules)
     tally, work = _Tally(len(asked)), _work(wiring, odds)
     is_small = work < _LARGE_WORK
     own = budget.share(_RUNS_SHARE) if is_small else budget
@@ -162,7 +161,7 @@ def estimate(
     found = Estimate(*tally.summary())
     # In a large network, two estimates of the evidence are too rough to compare.
     if is_small:
-        found = amended(found, circuit, asked, kept, population.start, rng.spawn(1)[0], budget)
+        found = amended(found, flat, asked, kept, population.start, rng.spawn(1)[0], budget)
     # A log-linear proposition was given an even prior on top of its likelihood.
     even_priors = math.log(2) * int(np.count_nonzero(cause_rules < 0))
     return found._replace(log_evidence=found.log_evidence + even_priors)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lbmsolve.qbbn.sampling.circuit import UNOBSERVED, Circuit
+from lbmsolve.qbbn.sampling.flat import UNOBSERVED, FlatNetwork
 from lbmsolve.support.arrays import Array
 from lbmsolve.support.compile import inlined, kernel
 
@@ -53,9 +53,9 @@ def _holds(starts: Array, literals: Array, rule: int, values: Array, lanes: np.u
 
 
 @kernel
-def draw(circuit: Circuit, chances: Array, state: Array, worlds: Array, kept: Array) -> None:
+def draw(flat: FlatNetwork, chances: Array, state: Array, worlds: Array, kept: Array) -> None:
     """Fill each row of `worlds`, and mark in `kept` the lanes that agree with the evidence."""
-    rule_starts, bias, observed, cycle_ends, starts, on, _, literals = circuit
+    rule_starts, bias, observed, cycle_ends, starts, on, _, literals = flat
     tried, odds = np.empty(len(on), np.uint64), np.empty(64)
     for row in range(len(worlds)):
         values, alive, gate = worlds[row], _ALL, 0

@@ -15,7 +15,7 @@ import numpy as np
 
 from lbmsolve.qbbn.gates import Gates, variable
 from lbmsolve.qbbn.sampling.chain_kernels import Chains, Target
-from lbmsolve.qbbn.sampling.circuit import UNOBSERVED, Circuit, flatten, random_state
+from lbmsolve.qbbn.sampling.flat import UNOBSERVED, FlatNetwork, flatten, random_state
 from lbmsolve.qbbn.sampling.forward import batches
 from lbmsolve.qbbn.sampling.population import Population, run_chains
 from lbmsolve.qbbn.sampling.suspects import RARE, Suspect, Suspects, holds, with_rule_gates
@@ -53,7 +53,7 @@ class _Missed(NamedTuple):
 
 def amended(
     found: Estimate,
-    circuit: Circuit,
+    flat: FlatNetwork,
     asked: Array,
     states: Array,
     start: Array,
@@ -66,7 +66,7 @@ def amended(
     is_complete = False
     with suppress(OutOfTimeError):
         budget.check()
-        search = _Search(circuit, start, found.log_evidence, rng, budget)
+        search = _ModeFinder(flat, start, found.log_evidence, rng, budget)
         search.run(states, missed)
         is_complete = True
     if not missed:
@@ -96,27 +96,27 @@ def _cause_keys(wiring: Wiring, cause_rules: Array, rules: Array, gates: Array) 
     return keys
 
 
-class _Search:
+class _ModeFinder:
     def __init__(
         self,
-        circuit: Circuit,
+        flat: FlatNetwork,
         start: Array,
         log_evidence: float,
         rng: np.random.Generator,
         budget: Budget,
     ) -> None:
         self.log_evidence, self.rng, self.budget = log_evidence, rng, budget
-        gates = with_rule_gates(circuit)
-        self.circuit, sequence = flatten(gates)
-        # Gates keep their numbers in `gates`; this is where each stands in the new circuit.
+        gates = with_rule_gates(flat)
+        self.flat, sequence = flatten(gates)
+        # Gates keep their numbers in `gates`; this is where each stands in the new flat network.
         self.places = np.argsort(sequence)
         self.gates: Gates = {node: gates[node] for node in sequence}
-        self.first_helper = len(circuit.bias)
-        self.wiring, cause_rules = wire(self.circuit)
-        self.odds = cause_odds(self.circuit.on, self.circuit.off, cause_rules)
+        self.first_helper = len(flat.bias)
+        self.wiring, cause_rules = wire(self.flat)
+        self.odds = cause_odds(self.flat.on, self.flat.off, cause_rules)
         origins = np.array([rule.statement for node in sequence for rule in gates[node].rules], int)
         new = _cause_keys(self.wiring, cause_rules, origins, np.array(sequence))
-        old = _cause_keys(*wire(circuit), np.arange(len(circuit.on)), np.arange(len(circuit.bias)))
+        old = _cause_keys(*wire(flat), np.arange(len(flat.on)), np.arange(len(flat.bias)))
         # For each cause, its place in a state of the runs.
         self.causes = np.argsort(old)[np.argsort(np.argsort(new))]
         self.start = start[self.causes]
@@ -160,8 +160,8 @@ class _Search:
         return values
 
     def _priors(self) -> Array:
-        unobserved = np.full_like(self.circuit.observed, UNOBSERVED)
-        words, _ = next(batches(self.circuit._replace(observed=unobserved), self.rng))
+        unobserved = np.full_like(self.flat.observed, UNOBSERVED)
+        words, _ = next(batches(self.flat._replace(observed=unobserved), self.rng))
         priors: Array = np.bitwise_count(words).mean(axis=0)[self.places] / 64
         return priors
 

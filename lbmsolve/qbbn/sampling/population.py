@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lbmsolve.qbbn.sampling.chain_kernels import Chains, Target, advance
-from lbmsolve.qbbn.sampling.circuit import random_state
+from lbmsolve.qbbn.sampling.flat import random_state
 from lbmsolve.qbbn.sampling.wiring import Wiring
 from lbmsolve.support.arrays import Array
 from lbmsolve.support.supervisor import Budget

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lbmsolve.qbbn.gates import NEVER, Gate, Gates, Rule, variable
-from lbmsolve.qbbn.sampling.circuit import UNOBSERVED, Circuit
+from lbmsolve.qbbn.sampling.flat import UNOBSERVED, FlatNetwork
 from lbmsolve.support.arrays import Array
 
 # The runs have weighed a kind of world fairly if more of their states than this are of it.
@@ -25,19 +25,19 @@ class Suspect(NamedTuple):
     log_peers: float
 
 
-def with_rule_gates(circuit: Circuit) -> Gates:
-    """The circuit's gates, and a further one for each rule that is not all of its gate.
+def with_rule_gates(flat: FlatNetwork) -> Gates:
+    """The flat network's gates, and a further one for each rule that is not all of its gate.
 
-    A rule's `statement` is its place in the circuit, if it still carries that rule's chance.
+    A rule's `statement` is its place in the flat network, if it still carries that rule's chance.
     """
-    literals = circuit.literals.tolist()
-    bodies = [tuple(literals[a:b]) for a, b in pairwise(circuit.body_starts.tolist())]
-    rules = list(map(Rule, bodies, circuit.on.tolist(), circuit.off.tolist(), range(len(bodies))))
+    literals = flat.literals.tolist()
+    bodies = [tuple(literals[a:b]) for a, b in pairwise(flat.body_starts.tolist())]
+    rules = list(map(Rule, bodies, flat.on.tolist(), flat.off.tolist(), range(len(bodies))))
     gates: Gates = {}
-    helper = len(circuit.bias)
-    for node, (first, end) in enumerate(pairwise(circuit.rule_starts.tolist())):
-        bias = None if math.isnan(circuit.bias[node]) else float(circuit.bias[node])
-        observed = None if circuit.observed[node] == UNOBSERVED else bool(circuit.observed[node])
+    helper = len(flat.bias)
+    for node, (first, end) in enumerate(pairwise(flat.rule_starts.tolist())):
+        bias = None if math.isnan(flat.bias[node]) else float(flat.bias[node])
+        observed = None if flat.observed[node] == UNOBSERVED else bool(flat.observed[node])
         is_likelihood = bias is not None or observed is not None
         own = rules[first:end]
         for place, rule in enumerate(own):

@@ -16,7 +16,7 @@ from lbmsolve.support.errors import LbmError, MissingExtraError, UsageError
 if TYPE_CHECKING:
     from distributed import Client
 
-Scheduler: TypeAlias = "str | Client"
+DaskScheduler: TypeAlias = "str | Client"
 _CONNECT_SECONDS = 10
 # A scheduler that is there answers sooner than this.
 _SILENT_SECONDS = 0.5
@@ -38,7 +38,7 @@ class LostTaskError(Exception):
 class Cluster:
     """A thread of its own connects and counts the workers, so that no caller waits on a network."""
 
-    def __init__(self, scheduler: Scheduler) -> None:
+    def __init__(self, scheduler: DaskScheduler) -> None:
         if scheduler == "":  # Dask would start a cluster of its own.
             raise UsageError("the scheduler's address is empty")
         self._scheduler, self._client = scheduler, Pending[Any]()

@@ -1,4 +1,4 @@
-"""One worker thread's share of a search that is spread over a cluster."""
+"""One worker thread's part in a search that is spread over a cluster."""
 
 import pickle
 import time
@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lbmsolve.batch.scheduler import Host
-from lbmsolve.batch.supervisor import Worker, WorkerError
+from lbmsolve.batch.dask_client import Host
 from lbmsolve.batch.worker import Link
+from lbmsolve.batch.worker_process import Worker, WorkerError
 from lbmsolve.solve.portfolio import Shares
 from lbmsolve.solve.run import Run
-from lbmsolve.solve.settings import Settings
+from lbmsolve.solve.settings import Callbacks, Settings
 from lbmsolve.solve.shared_state import Incumbent, SharedState
 
 # The least time between reports with news, and between those without.
@@ -21,7 +21,7 @@ _NEWS_SECONDS, _IDLE_SECONDS = 0.05, 1.0
 _PATIENCE = 2.0
 
 
-class Share(NamedTuple):
+class SearchJob(NamedTuple):
     name: str
     optimising: bool
     # Fields of `Settings`.
@@ -33,7 +33,7 @@ class Share(NamedTuple):
 class Report(NamedTuple):
     """In plain types, which Dask's events can carry. Costs may pass 64 bits, so they are text."""
 
-    share: str
+    search_id: str
     methods: tuple[str, ...] = ()
     # The best assignment, eight variables a byte, if there is a new one.
     bits: bytes | None = None
@@ -46,25 +46,28 @@ class Report(NamedTuple):
     stopped: str | None = None
 
 
-def search_share(share: Share, pickled_problem: bytes) -> Report:
+def search_remotely(job: SearchJob, pickled_problem: bytes) -> Report:
     """The Dask task."""
     host = Host()
-    started = time.monotonic() - max(0.0, host.now() - share.sent)
+    started = time.monotonic() - max(0.0, host.now() - job.sent)
     try:
         return Worker.of_this_thread().run(
-            partial(_search, share, pickled_problem, started),
+            partial(_search, job, pickled_problem, started),
             host.is_cancelled,
             patience=_PATIENCE,
             hear=lambda report: host.announce(tuple(report)),
         )
     except WorkerError as error:
-        return Report(share.name, notes=(f"a search ended: {error}",))
+        return Report(job.name, notes=(f"a search ended: {error}",))
 
 
-def _search(share: Share, pickled_problem: bytes, started: float, link: Link) -> Report:
-    settings = Settings(**share.keywords, threads=1, stop=link.stop, started=started)
-    run, reporter = Run(settings, share.optimising), _Reporter(share.name, link)
-    result = run.solve(pickle.loads(pickled_problem), lambda problem: problem, reporter.search)
+def _search(job: SearchJob, pickled_problem: bytes, started: float, link: Link) -> Report:
+    settings = Settings(**job.keywords, threads=1, started=started)
+    run, reporter = (
+        Run(settings, Callbacks(stop=link.stop), job.optimising),
+        _Reporter(job.name, link),
+    )
+    result = run.solve(lambda *_: pickle.loads(pickled_problem), True, reporter.search)
     is_over = result.stopped in ("proven", "target reached")  # That is for the client to find.
     return reporter.last._replace(
         notes=result.notes,
@@ -93,15 +96,13 @@ class _Reporter:
             self._sent = time.monotonic()
 
     def _report(self, shared: SharedState) -> Report:
-        finding, bits = shared.refutation or shared.best, None
-        if finding and finding.values is not None and finding is not self._reported:
-            self._reported, bits = finding, np.packbits(finding.values).tobytes()
-        return Report(
-            self.last.share,
-            finding.methods if finding else (),
-            bits,
-            str(finding.cost if finding else 0),
-            finding is not None and finding.values is None,
-            str(shared.lower_bound),
-            shared.steps,
+        report = Report(
+            self.last.search_id, lower_bound=str(shared.lower_bound), steps=shared.steps
         )
+        if shared.refutation:
+            return report._replace(methods=(shared.refutation.by,), is_refuted=True)
+        if (best := shared.best) is None:
+            return report
+        bits = None if best is self._reported else np.packbits(best.values).tobytes()
+        self._reported = best
+        return report._replace(methods=best.methods, bits=bits, cost=str(best.cost))

@@ -11,7 +11,7 @@ from lbmsolve.support.arrays import Array, starts_of
 UNOBSERVED = -1
 
 
-class Circuit(NamedTuple):
+class FlatNetwork(NamedTuple):
     # For each gate. `bias` is NaN for a noisy OR.
     rule_starts: Array
     bias: Array
@@ -25,15 +25,15 @@ class Circuit(NamedTuple):
     literals: Array
 
 
-def flatten(gates: Gates) -> tuple[Circuit, list[int]]:
-    """The circuit, and the proposition behind each of its gates."""
+def flatten(gates: Gates) -> tuple[FlatNetwork, list[int]]:
+    """The flat network, and the proposition behind each of its gates."""
     sequence, cycles = ancestry(gates, gates)
     local = {node: i for i, node in enumerate(sequence)}
     local |= {~node: ~i for node, i in local.items()}
     ordered = [gates[node] for node in sequence]
     rules = [rule for gate in ordered for rule in gate.rules]
     bodies = [rule.body for rule in rules]
-    circuit = Circuit(
+    flat = FlatNetwork(
         rule_starts=starts_of(np.array([len(gate.rules) for gate in ordered], np.int64)),
         bias=np.array([gate.bias for gate in ordered], float),
         observed=np.array(
@@ -47,7 +47,7 @@ def flatten(gates: Gates) -> tuple[Circuit, list[int]]:
         off=np.array([rule.off for rule in rules], float),
         literals=np.fromiter(map(local.__getitem__, chain.from_iterable(bodies)), np.int64),
     )
-    return circuit, sequence
+    return flat, sequence
 
 
 def random_state(rng: np.random.Generator) -> Array:

@@ -11,7 +11,7 @@ from lbmsolve.batch.content import load_statements, rule_lines
 from lbmsolve.batch.job import Job, Outcome
 
 
-class Parcel(NamedTuple):
+class PackedJob(NamedTuple):
     # Its path is one of `files`.
     job: Job
     # By a name of our making: the user's name for the file, and its bytes if it has any.
@@ -37,7 +37,7 @@ class Parcel(NamedTuple):
         return outcome._replace(result=replace(outcome.result, warnings=warnings))
 
 
-def pack(job: Job) -> Parcel:
+def pack(job: Job) -> PackedJob:
     """A rule file takes its tables along, wherever they lie, and is made to load the copies."""
     path, files = Path(job.path), dict[str, tuple[str, bytes | None]]()
     own = _travelling_name(0, path)
@@ -54,7 +54,7 @@ def pack(job: Job) -> Parcel:
     if files:
         own = "0_.qbbn"  # No longer compressed.
     files[own] = job.path, "\n".join(lines).encode() if files else path.read_bytes()
-    return Parcel(job._replace(path=own), files)
+    return PackedJob(job._replace(path=own), files)
 
 
 def _travelling_name(number: int, path: Path) -> str:

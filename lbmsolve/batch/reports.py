@@ -5,47 +5,47 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lbmsolve.batch.share import Report
+from lbmsolve.batch.remote_search import Report
 from lbmsolve.solve.shared_state import SharedState
 
 
 @dataclass
-class _Claim:
+class _Reported:
     steps: int = 0
     bound: int = 0
     refuted_by: str | None = None
 
 
-class Claims:
+class ReportChecker:
     """Assignments are checked at once. Proofs have no witness, so they stay unshared until
     they would end the run, and a search that is found wrong takes its proofs with it.
     """
 
     def __init__(self, shared: SharedState) -> None:
         self._shared = shared
-        self._by_search: dict[str, _Claim] = {}
+        self._by_search: dict[str, _Reported] = {}
         self.found_wrong: set[str] = set()
         self.stopped = "gave up"
 
     @property
     def bound(self) -> int:
-        return max((claim.bound for claim in self._by_search.values()), default=0)
+        return max((reported.bound for reported in self._by_search.values()), default=0)
 
     def expect(self, search: str) -> None:
         """Other runs' reports arrive too."""
-        self._by_search[search] = _Claim()
+        self._by_search[search] = _Reported()
 
     def take(self, reports: Iterable[Report]) -> None:
         shared = self._shared
         # The best first, so that the others need no check.
         for report in sorted(reports, key=lambda report: int(report.cost)):
-            if report.share in self._by_search:
-                self._take(report, self._by_search[report.share])
-        for search, claim in list(self._by_search.items()):
-            if shared.best and (claim.refuted_by or claim.bound > shared.best.cost):
+            if report.search_id in self._by_search:
+                self._take(report, self._by_search[report.search_id])
+        for search, reported in list(self._by_search.items()):
+            if shared.best and (reported.refuted_by or reported.bound > shared.best.cost):
                 self._disbelieve(search, "a worker's proof contradicts a checked assignment")
-            elif claim.refuted_by:
-                shared.refute(claim.refuted_by, shared.search_seconds())
+            elif reported.refuted_by:
+                shared.refute(reported.refuted_by, shared.search_seconds())
         if shared.best and shared.best.cost == self.bound:
             shared.prove_bound(self.bound)
 
@@ -53,13 +53,13 @@ class Claims:
         self._shared.prove_bound(self.bound)
         self._shared.freeze()
 
-    def _take(self, report: Report, claim: _Claim) -> None:
+    def _take(self, report: Report, reported: _Reported) -> None:
         shared = self._shared
-        shared.count_steps(max(0, report.steps - claim.steps))
-        claim.steps = max(claim.steps, report.steps)
-        claim.bound = max(claim.bound, int(report.lower_bound))
+        shared.count_steps(max(0, report.steps - reported.steps))
+        reported.steps = max(reported.steps, report.steps)
+        reported.bound = max(reported.bound, int(report.lower_bound))
         if report.is_refuted:
-            claim.refuted_by = report.methods[0]
+            reported.refuted_by = report.methods[0]
         for note in report.notes:
             shared.events.put(note)
         self.stopped = report.stopped or self.stopped
@@ -69,7 +69,7 @@ class Claims:
             try:
                 shared.offer(values, tuple(report.methods), shared.search_seconds())
             except AssertionError:
-                self._disbelieve(report.share, "a worker's assignment failed its check")
+                self._disbelieve(report.search_id, "a worker's assignment failed its check")
 
     def _disbelieve(self, search: str, fault: str) -> None:
         del self._by_search[search]
