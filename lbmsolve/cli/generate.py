@@ -8,7 +8,7 @@ from typing import Annotated, BinaryIO
 
 import typer
 
-from lbmsolve.cli.output import JsonFlag, print_json
+from lbmsolve.cli.output import JsonFlag, Output, print_json
 from lbmsolve.formats.dimacs_writer import write_dimacs
 from lbmsolve.formats.edges import write_edges
 from lbmsolve.generate import formulas
@@ -25,9 +25,6 @@ def _weight_that_fits(weight: int | None) -> int | None:
     return weight
 
 
-Output = Annotated[
-    str, typer.Option("--output", "-o", metavar="FILE", help="- is standard output.")
-]
 Seed = Annotated[
     int, typer.Option(metavar="N", min=0, help="The same seed gives the same instance.")
 ]

@@ -9,6 +9,9 @@ import typer
 from lbmsolve.formats.json_text import json_pieces
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Output = Annotated[
+    str, typer.Option("--output", "-o", metavar="FILE", help="- is standard output.")
+]
 
 
 def print_json(fields: Mapping[str, object]) -> None:

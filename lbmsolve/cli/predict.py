@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from lbmsolve.cli.output import JsonFlag, print_json, warn
+from lbmsolve.cli.output import JsonFlag, Output, print_json, warn
 from lbmsolve.cli.tables import DatesFlag, DecimalFlag
 from lbmsolve.formats.cells import kept_as_text
 from lbmsolve.learn.data import load_data
@@ -29,9 +29,7 @@ def predict(
     table: Annotated[
         str, typer.Argument(metavar="TABLE", help="A CSV with the model's columns; - is stdin.")
     ],
-    output: Annotated[
-        str, typer.Option("--output", "-o", metavar="FILE", help="- is standard output.")
-    ] = "-",
+    output: Output = "-",
     keep: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Copy it to the output, as for ids. Repeatable."),

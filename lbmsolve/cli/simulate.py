@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from lbmsolve.cli.output import JsonFlag, print_json, warn
+from lbmsolve.cli.output import JsonFlag, Output, print_json, warn
 from lbmsolve.formats.json_text import LongList
 from lbmsolve.qbbn.api import Network
 from lbmsolve.support.files import check_outputs, compressed_write
@@ -22,9 +22,7 @@ def simulate(
         str, typer.Argument(metavar="RULES", help="A .qbbn file; - is standard input.")
     ],
     count: Annotated[int, typer.Option("--worlds", "-n", metavar="N", help="How many to draw.")],
-    output: Annotated[
-        str, typer.Option("--output", "-o", metavar="FILE", help="- is standard output.")
-    ] = "-",
+    output: Output = "-",
     missing: Annotated[
         float, typer.Option(metavar="SHARE", help="Leave this share of the cells empty.")
     ] = 0.0,

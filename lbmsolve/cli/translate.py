@@ -41,7 +41,7 @@ def translate(
         str, typer.Option(metavar="C", help="Multiply every weight and bias by this.")
     ] = "1",
     fold: Annotated[
-        bool, typer.Option("--fold", help="Runner units of one literal into visible biases.")
+        bool, typer.Option("--fold", help="Turn units of one literal into visible biases.")
     ] = False,
     given: flags.Assume = None,
     file_format: flags.Format = None,

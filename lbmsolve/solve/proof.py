@@ -12,6 +12,7 @@ from lbmsolve.solve.shared_state import SharedState
 from lbmsolve.solve.task import Task
 from lbmsolve.support.errors import LbmError, UsageError
 from lbmsolve.support.files import FilePath, atomic_write, compressed_write, require_writable
+from lbmsolve.support.supervisor import POLL
 
 
 class _RunEndedError(Exception):
@@ -52,7 +53,7 @@ def save_proof(
                     raise LbmError(f"{path}: no proof was written: {message.reason}")
                 if isinstance(message, ProofSteps) and len(message.literals):
                     stream.write(drat_lines(*message))
-                message = process.receive(0.02)
+                message = process.receive(POLL)
             _save_clauses(path, shared)  # First, as the proof is of no use without them.
     except _RunEndedError:
         return None
