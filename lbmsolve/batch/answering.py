@@ -105,7 +105,7 @@ def _query(attempt: _Attempt) -> Answered:
 def _solve(attempt: _Attempt) -> Answered:
     path, options, budget = attempt.job.path, attempt.job.options, attempt.budget
     settings = Settings(**options.solver_keywords(), started=budget.started)
-    warnings: list[str] = []
+    callbacks, warnings = Callbacks(stop=budget.stop), list[str]()
 
     def checkpoint() -> None:
         if budget.elapsed() > LEAST_READING:
@@ -114,9 +114,7 @@ def _solve(attempt: _Attempt) -> Answered:
     with suppress(OutOfTimeError):
         command, problem = options.read(path, warnings.append, checkpoint)
         attempt.is_timed = math.isfinite(seconds_allowed(command, settings))
-        result = run_command(
-            command, problem, InputOptions(), settings, Callbacks(stop=budget.stop)
-        )
+        result = run_command(command, problem, InputOptions(), settings, callbacks)
         return Answered(command, replace(result, warnings=tuple(warnings)))
     stopped = f"{budget.cut_short()} while reading"
     unknown = Result(Status.UNKNOWN, options.seed, budget.elapsed(), stopped)

@@ -37,6 +37,7 @@ def estimate(
     with LOADING:
         from lbmsolve.reasoning.tempering import Tempering
 
+    student = student_quantile(_BATCHES - 1)  # Now, since it loads SciPy.
     chains = Tempering(factors, inverse_temperature, np.random.default_rng(seed))
     if start is not None:
         chains.seed(start)
@@ -57,11 +58,11 @@ def estimate(
         if draws == _MOST_SLICES * draws_a_slice:
             slices, draws_a_slice = list(np.add(slices[::2], slices[1::2])), 2 * draws_a_slice
         is_due = draws % 64 == 0 and chains.arrivals >= _ENOUGH_ARRIVALS
-        if is_due and _batch_means(slices)[1].max() < _GOOD_ENOUGH:
+        if is_due and _batch_means(slices, student)[1].max() < _GOOD_ENOUGH:
             break
     if not slices:
         return None
-    marginals, errors = _batch_means(slices)
+    marginals, errors = _batch_means(slices, student)
     rows = [np.frombuffer(key, bool) for key in lowest]
     candidates = np.unique(rows if start is None else [*rows, start], axis=0)
     exact_costs = soft_costs(factors, chains.variables, candidates)
@@ -76,7 +77,7 @@ def _keep_lowest(lowest: dict[bytes, float], worlds: Bools, costs: Array) -> dic
     return dict(sorted(lowest.items(), key=lambda item: item[1])[:_CANDIDATES])
 
 
-def _batch_means(slices: list[Array]) -> tuple[Array, Array]:
+def _batch_means(slices: list[Array], student: float) -> tuple[Array, Array]:
     """The means and their errors, from all but the first quarter of the run."""
     settled = np.array(slices[len(slices) // 4 :])
     total = settled.sum(axis=0)
@@ -87,4 +88,4 @@ def _batch_means(slices: list[Array]) -> tuple[Array, Array]:
     deviations = (batches[:, 1:] - means * batches[:, :1]) / batches[:, 0].mean()
     standard_errors = deviations.std(axis=0, ddof=1) / np.sqrt(_BATCHES)
     # What never happened in n draws may still have a probability of 3 / n.
-    return means, student_quantile(_BATCHES - 1) * standard_errors + 3 / total[0]
+    return means, student * standard_errors + 3 / total[0]

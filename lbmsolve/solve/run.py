@@ -39,7 +39,6 @@ _GRACE = 0.15
 # An optimisation reads for this long whatever the limit, as a file that is read may have an answer.
 LEAST_READING = 0.25
 
-
 # Gives the problem to solve. It is handed a function for warnings, and one to call often.
 Reader = Callable[[Callable[[str], None], Checkpoint], Problem]
 # Searches by the plan until the run is cut short, freezes the state, and says why it stopped.
@@ -126,16 +125,14 @@ class Run:
                 while not (shared.closing.is_set() or self.budget.cut_short()) and workers.busy:
                     self._listen(shared)
                     watch(shared)
-                stopped = self.budget.cut_short() or (
-                    "steps used up" if settings.steps else "gave up"
-                )
+                stopped = self.budget.cut_short()
             finally:
                 workers.dismiss()
             if not shared.is_settled:
                 end = time.monotonic() + _GRACE
                 workers.join(lambda: 0 if LOADING.running else end - time.monotonic())
             shared.freeze()
-        return stopped
+        return stopped or ("steps used up" if settings.steps else "gave up")
 
     def _factory(self, shared: SharedState) -> EngineFactory:
         settings, may_refute = self.settings, self.settings.proof is None
@@ -161,10 +158,8 @@ class Run:
         self.show_progress(shared, phase, shared.lower_bound)
 
     def show_progress(self, shared: SharedState, phase: str, bound: int) -> None:
-        snapshot = Snapshot(
-            self.budget.elapsed(), phase, shared.steps, *self._bounds(shared, bound)
-        )
-        self._listener.progressed(snapshot)
+        bounds = self._bounds(shared, bound)
+        self._listener.progressed(Snapshot(self.budget.elapsed(), phase, shared.steps, *bounds))
 
     def hear_news(self, shared: SharedState) -> None:
         while not shared.events.empty():
@@ -202,25 +197,22 @@ class Run:
         )
 
     def _answer(self, shared: SharedState, stopped: str) -> Result:
-        best, found = shared.best, shared.refutation or shared.best
+        best, found, status = shared.best, shared.refutation or shared.best, Status.SATISFIABLE
         if shared.refutation:
-            result = self._result(Status.UNSATISFIABLE, "proven")
+            status, stopped = Status.UNSATISFIABLE, "proven"
         elif shared.is_optimal:
-            status = Status.OPTIMUM_FOUND if self.optimising else Status.SATISFIABLE
-            result = self._result(status, "proven")
-        elif shared.best:
-            result = self._result(
-                Status.SATISFIABLE, "target reached" if shared.is_settled else stopped
-            )
-        else:
-            result = self._result(Status.UNKNOWN, stopped)
+            status, stopped = Status.OPTIMUM_FOUND if self.optimising else status, "proven"
+        elif shared.is_settled:
+            stopped = "target reached"
+        elif best is None:
+            status = Status.UNKNOWN
         bounds = self._bounds(shared, shared.lower_bound)
         cost, lower_bound = (None, None) if shared.refutation else bounds
         problem, values, violated = shared.task.problem, best.values if best else None, None
         if self.optimising and problem.names is not None and values is not None:
             violated = tuple(problem.violations(values, np.ones(len(values), bool))[0])
         return replace(
-            result,
+            self._result(status, stopped),
             values=values,
             names=problem.names,
             violated=violated,

@@ -122,3 +122,25 @@ def test_searches_work_in_daemonic_forks_of_a_process_that_used_highs():
     script = f"RULES, VALUES = {rules!r}, {values}{IN_WORKERS}"
     output = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=TIMEOUT)
     assert output == f"{expected}\n{expected}\nUNSATISFIABLE 1\n"
+
+
+@pytest.mark.parametrize("names", [{"a", "b"}, frozenset("ab"), {"a": 1, "b": 0}])
+def test_names_need_an_order(names):
+    with pytest.raises(UsageError, match="in order"):
+        LogicLayer(parse_lbm("a | b"), names)
+
+
+def test_columns_are_not_named_by_a_dict():
+    layer = LogicLayer(parse_lbm("a | b"))
+    with pytest.raises(UsageError, match="not a dict"):
+        layer.columns({"a": False})
+    with pytest.raises(UsageError, match="not a dict"):
+        layer.project(beliefs(2), keep={"a": False})
+
+
+def test_the_readers_warnings_are_passed_on(tmp_path):
+    (path := tmp_path / "a.cnf").write_text("p cnf 2 1\n1 2 0\n-1 0\n")
+    load_problem(path, warn=(expected := []).append)
+    with pytest.warns(UserWarning) as heard:
+        LogicLayer(path)
+    assert [str(each.message) for each in heard] == expected

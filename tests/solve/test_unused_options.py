@@ -1,8 +1,12 @@
 """An option that would be ignored is refused."""
 
+import inspect
+from dataclasses import fields
+
 import pytest
 
 from lbmsolve import UsageError, maxcut, maxsat, models, reason, run_batch, sat
+from lbmsolve.solve.settings import Callbacks, InputOptions, Settings
 from tests.command import lbmsolve
 
 NIXON = "instances/nixon.lbm"
@@ -64,3 +68,13 @@ def test_a_mixed_batch_takes_options_that_bear_on_some_file(tmp_path):
     files = [NIXON, "instances/planted-3sat.cnf", "instances/dating.qbbn"]
     options = {"relaxed": True, "target": 0, "method": "exact"}
     assert run_batch(files, tmp_path / "r.jsonl", jobs=1, **options).all_answered
+
+
+@pytest.mark.parametrize("function", [sat, maxsat, maxcut])
+def test_the_signature_shows_every_option_with_its_default(function):
+    shown = inspect.signature(function).parameters
+    options = [each for kind in (InputOptions, Settings, Callbacks) for each in fields(kind)]
+    assert set(shown) == {"source", *(each.name for each in options)}
+    assert all(
+        shown[each.name].default == each.default for each in options if each.name != "listener"
+    )
