@@ -1,6 +1,7 @@
 """Quantiles and confidence intervals. SciPy is slow to import, so that waits until first use."""
 
 from functools import cache
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ def _special() -> Any:
 
 
 def normal_quantile() -> float:
-    return float(_special().ndtri(1 - _TAIL))
+    """From the standard library, so that forward sampling need not wait for SciPy."""
+    return NormalDist().inv_cdf(1 - _TAIL)
 
 
 def student_quantile(degrees_of_freedom: int) -> float:
