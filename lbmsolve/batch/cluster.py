@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from lbmsolve.batch.dask_client import Cluster, DaskScheduler, Host, LostTaskError
+from lbmsolve.batch.dask_client import QUIET_SECONDS, Cluster, DaskScheduler, Host, LostTaskError
 from lbmsolve.batch.job import Answered, Job, Outcome
 from lbmsolve.batch.packing import PackedJob, pack
 from lbmsolve.batch.pool import Done
@@ -16,7 +16,6 @@ from lbmsolve.solve.result import Result, Status
 from lbmsolve.support.errors import InputError
 from lbmsolve.support.supervisor import OutOfTimeError
 
-_QUIET_SECONDS = 3.0
 # Once the batch is told to stop, a check that takes longer than this is abandoned.
 _LAST_CHECK_SECONDS = 0.3
 
@@ -45,7 +44,7 @@ class ClusterPool:
         if self._cluster.threads() != {}:
             self._complain_at = None
         elif self._complain_at is None:
-            self._complain_at = time.monotonic() + _QUIET_SECONDS
+            self._complain_at = time.monotonic() + QUIET_SECONDS
         elif time.monotonic() > self._complain_at:
             self._complain_at = float("inf")
             self._warn(f"the scheduler at {self._cluster.address} has no workers; waiting")

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 DaskScheduler: TypeAlias = "str | Client"
 _CONNECT_SECONDS = 10
+# The user is told once a scheduler has had no workers for this long.
+QUIET_SECONDS = 3.0
 # A scheduler that is there answers sooner than this.
 _SILENT_SECONDS = 0.5
 _CENSUS_SECONDS = 0.5

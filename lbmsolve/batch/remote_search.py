@@ -18,7 +18,7 @@ from lbmsolve.solve.shared_state import Incumbent, SharedState
 # The least time between reports with news, and between those without.
 _NEWS_SECONDS, _IDLE_SECONDS = 0.05, 1.0
 # A cancelled search stops well within this, and its process stays warm for the next.
-_PATIENCE = 2.0
+_GRACE = 2.0
 
 
 class SearchJob(NamedTuple):
@@ -54,7 +54,7 @@ def search_remotely(job: SearchJob, pickled_problem: bytes) -> Report:
         return Worker.of_this_thread().run(
             partial(_search, job, pickled_problem, started),
             host.is_cancelled,
-            patience=_PATIENCE,
+            grace=_GRACE,
             hear=lambda report: host.announce(tuple(report)),
         )
     except WorkerError as error:

@@ -14,7 +14,7 @@ from itertools import count
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-from lbmsolve.batch.dask_client import Cluster, DaskScheduler, LostTaskError
+from lbmsolve.batch.dask_client import QUIET_SECONDS, Cluster, DaskScheduler, LostTaskError
 from lbmsolve.batch.remote_search import Report, SearchJob, search_remotely
 from lbmsolve.batch.reports import ReportChecker
 from lbmsolve.formats.sources import Source
@@ -29,7 +29,6 @@ from lbmsolve.support.errors import LbmError, UsageError
 
 # Workers end this much before we do, so that their last and best reports arrive in time.
 _LEAD, _LEAD_A_LITERAL = 0.1, 1e-7
-_QUIET_SECONDS = 3.0
 # A worker's address, and one of its threads.
 _Place = tuple[str, int]
 
@@ -77,7 +76,7 @@ class _Spread:
         run, shared, asked = self._run, self._shared, self._run.settings.engine
         alone = [name for name in plan[0] if name != PROVER]
         engines = list(dict.fromkeys([asked, *["rbm"] * (asked == "auto"), *alone]))
-        complain_at = time.monotonic() + _QUIET_SECONDS
+        complain_at = time.monotonic() + QUIET_SECONDS
         try:
             while not (shared.is_settled or run.budget.cut_short() or self._all_ended()):
                 if (threads := self._cluster.threads()) is not None:

@@ -66,11 +66,11 @@ class Worker:
         job: Callable[[Link], Value],
         is_cancelled: Callable[[], bool],
         *,
-        patience: float = 0.0,
+        grace: float = 0.0,
         memory_limit: int | None = None,
         hear: Callable[[Any], None] = lambda _: None,
     ) -> Value:
-        """A cancelled job has `patience` seconds to stop before its process is killed."""
+        """A cancelled job has `grace` seconds to stop before its process is killed."""
         kill_at = float("inf")
         try:
             self._connection.send(job)
@@ -83,7 +83,7 @@ class Worker:
                     self.close()
                     raise WorkerError(f"past the memory limit of {memory_limit / 2**20:,.0f} MB")
                 if is_cancelled():
-                    kill_at = min(kill_at, time.monotonic() + patience)
+                    kill_at = min(kill_at, time.monotonic() + grace)
                     self._process.send_signal(STOP_SIGNAL)
         except (EOFError, OSError):
             with suppress(subprocess.TimeoutExpired):

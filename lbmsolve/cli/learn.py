@@ -9,9 +9,8 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from lbmsolve.cli.output import JsonFlag, print_json, warn
+from lbmsolve.cli.output import DatesFlag, DecimalFlag, JsonFlag, print_json, warn
 from lbmsolve.cli.process import seconds_since_start
-from lbmsolve.cli.tables import DatesFlag, DecimalFlag
 from lbmsolve.learn.data import load_data
 from lbmsolve.learn.model import USUAL_CONDITIONS
 from lbmsolve.learn.options import Options

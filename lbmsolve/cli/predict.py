@@ -10,8 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from lbmsolve.cli.output import JsonFlag, Output, print_json, warn
-from lbmsolve.cli.tables import DatesFlag, DecimalFlag
+from lbmsolve.cli.output import DatesFlag, DecimalFlag, JsonFlag, Output, print_json, warn
 from lbmsolve.formats.cells import kept_as_text
 from lbmsolve.learn.data import load_data
 from lbmsolve.learn.model import load_model

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from lbmsolve.cli.output import JsonFlag, print_json, warn
+from lbmsolve.cli.output import JsonFlag, Rules, print_json, warn
 from lbmsolve.cli.process import STARTED, seconds_since_start, stop_on_signals
 from lbmsolve.cli.waiting import waiting
 from lbmsolve.qbbn.api import DEFAULT_SECONDS, Network
@@ -28,9 +28,7 @@ app = typer.Typer(add_completion=False)
     epilog="Example: lbmsolve query dating.qbbn --observe '~lonely(subj: jack1)' --explain"
 )
 def query(
-    rules: Annotated[
-        str, typer.Argument(metavar="RULES", help="A .qbbn file; - is standard input.")
-    ],
+    rules: Rules,
     queries: Annotated[
         list[str] | None, typer.Option("--query", metavar="Q", help="Ask this too. Repeatable.")
     ] = None,

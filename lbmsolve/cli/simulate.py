@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from lbmsolve.cli.output import JsonFlag, Output, print_json, warn
+from lbmsolve.cli.output import JsonFlag, Output, Rules, print_json, warn
 from lbmsolve.formats.json_text import LongList
 from lbmsolve.qbbn.api import Network
 from lbmsolve.support.files import check_outputs, compressed_write
@@ -18,9 +18,7 @@ app = typer.Typer(add_completion=False)
 
 @app.command(epilog="Example: lbmsolve simulate dating.qbbn -n 10000 -o worlds.csv")
 def simulate(
-    rules: Annotated[
-        str, typer.Argument(metavar="RULES", help="A .qbbn file; - is standard input.")
-    ],
+    rules: Rules,
     count: Annotated[int, typer.Option("--worlds", "-n", metavar="N", help="How many to draw.")],
     output: Output = "-",
     missing: Annotated[

@@ -64,7 +64,11 @@ class _Stream:
     """One part's worlds."""
 
     def __init__(
-        self, grounding: Grounding, part: Gates, column_of: dict[int, int], rng: np.random.Generator
+        self,
+        grounding: Grounding,
+        part: Gates,
+        column_of: dict[int, int],
+        rng: "np.random.Generator",
     ) -> None:
         from lbmsolve.qbbn.sampling.flat import flatten
         from lbmsolve.qbbn.sampling.forward import batches

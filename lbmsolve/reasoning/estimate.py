@@ -12,9 +12,11 @@ from lbmsolve.support.loading import LOADING, working_time
 from lbmsolve.support.statistics import student_quantile
 from lbmsolve.support.supervisor import Budget
 
+# Error bars come from this many batch means, which are made from at most this many sums.
 _BATCHES, _MOST_SLICES = 16, 512
-_GOOD_ENOUGH = 0.003
-_ENOUGH_ARRIVALS = 20
+# Sampling ends at this half-width, once this many chains have come from the hottest level.
+_GOOD_ENOUGH, _ENOUGH_ARRIVALS = 0.003, 20
+# The cheapest worlds that are kept, to be costed exactly.
 _CANDIDATES = 256
 
 

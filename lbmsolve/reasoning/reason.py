@@ -43,6 +43,8 @@ from lbmsolve.support.supervisor import Budget, OutOfTimeError, supervise
 
 # Shares of the time: for building diagrams, and then for finding the best world of what remains.
 _DIAGRAM_SHARE, _OPTIMISING_SHARE = 0.4, 0.25
+# And for sampling: of the time that is left, or with no limit, of the default.
+_SAMPLING_SHARE, _UNLIMITED_SAMPLING_SHARE = 0.9, 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,7 +215,8 @@ class _Reasoner:
             raise self._impossible()
         columns = np.array(sorted(scope_of(factors))) - 1
         start = None if found.values is None else found.values[columns]
-        seconds = self._seconds(0.35 if settings.time_limit is None else 0.9)
+        share = _UNLIMITED_SAMPLING_SHARE if settings.time_limit is None else _SAMPLING_SHARE
+        seconds = self._seconds(share)
         sampled = estimate(
             factors, self._inverse_temperature, start, settings.seed, budget, seconds
         )
