@@ -71,9 +71,9 @@ def plain_copy(command: str, path: Path, folder: Path) -> Path:
         if command == "maxcut":
             write_edges(stream, problem)
         elif command == "maxsat":
-            write_dimacs(stream, problem.as_maxsat().encode(), weighted=True)
+            write_dimacs(stream, problem.as_maxsat().encode().as_clauses, weighted=True)
         else:
-            write_dimacs(stream, problem.encode())
+            write_dimacs(stream, problem.encode().as_clauses)
     return copy
 
 
@@ -81,7 +81,7 @@ def _with_header(file: Path, folder: Path) -> Path:
     """A plain WCNF in the older dialect, whose top weight is the soft total plus 1."""
     copy = folder / "with-header.wcnf"
     if not copy.exists():
-        clauses = load_problem(file).encode()
+        clauses = load_problem(file).encode().as_clauses
         top = b"%d" % (clauses.soft_total + 1)
         header = b"p wcnf %d %d %b\n" % (clauses.variable_count, len(clauses), top)
         copy.write_bytes(header + file.read_bytes().replace(b"h", top))

@@ -32,7 +32,7 @@ def by_highs(rules, rows):
 
 
 def by_rc2(rules, rows):
-    clauses, found = list(rules.encode().rows()), []
+    clauses, found = list(rules.encode().as_clauses.rows()), []
     for row in rows:
         formula = WCNF()
         formula.extend(clauses)

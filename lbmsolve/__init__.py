@@ -13,6 +13,11 @@ if TYPE_CHECKING:
     from lbmsolve.batch.spread import solve_on_cluster as solve_on_cluster
     from lbmsolve.batch.table import export_csv as export_csv
     from lbmsolve.batch.table import read_results as read_results
+    from lbmsolve.engines.protocol import Engine as Engine
+    from lbmsolve.engines.protocol import EngineError as EngineError
+    from lbmsolve.engines.protocol import Progress as Progress
+    from lbmsolve.engines.protocol import Search as Search
+    from lbmsolve.engines.registry import register_engine as register_engine
     from lbmsolve.formats.lbm import parse_lbm as parse_lbm
     from lbmsolve.formats.sources import load_problem as load_problem
     from lbmsolve.learn.estimator import LBMClassifier as LBMClassifier
@@ -50,47 +55,33 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_HOMES = {
-    "sat": "solve.api",
-    "maxcut": "solve.api",
-    "maxsat": "solve.api",
-    "check": "solve.check",
-    "Verdict": "solve.check",
-    "models": "reasoning.models",
-    "Models": "reasoning.models",
-    "reason": "reasoning.reason",
-    "Reasoning": "reasoning.reason",
-    "translate": "solve.translate",
-    "save_machine": "solve.translate",
-    "Translation": "rbm.translation",
-    "parse_lbm": "formats.lbm",
-    "KnowledgeBase": "logic.knowledge",
-    "Listener": "solve.result",
-    "Result": "solve.result",
-    "Status": "solve.result",
-    "Settings": "solve.settings",
-    "load_problem": "formats.sources",
-    "Machine": "rbm.machine",
-    "Network": "qbbn.api",
-    "QueryResult": "qbbn.results",
-    "Answer": "qbbn.results",
-    "ImpossibleEvidenceError": "qbbn.results",
-    "Worlds": "qbbn.worlds",
-    "Fitted": "qbbn.fitting.fit",
-    "train": "learn.training",
-    "cross_validate": "learn.training",
-    "Model": "learn.model",
-    "load_model": "learn.model",
-    "BatchListener": "batch.api",
-    "BatchSummary": "batch.api",
-    "run_batch": "batch.api",
-    "solve_on_cluster": "batch.spread",
-    "export_csv": "batch.table",
-    "read_results": "batch.table",
-    "UsageError": "support.errors",
-    "InputError": "support.errors",
-    "LbmError": "support.errors",
+_NAMES = {
+    "batch.api": "BatchListener BatchSummary run_batch",
+    "batch.spread": "solve_on_cluster",
+    "batch.table": "export_csv read_results",
+    "engines.protocol": "Engine EngineError Progress Search",
+    "engines.registry": "register_engine",
+    "formats.lbm": "parse_lbm",
+    "formats.sources": "load_problem",
+    "learn.model": "Model load_model",
+    "learn.training": "train cross_validate",
+    "logic.knowledge": "KnowledgeBase",
+    "qbbn.api": "Network",
+    "qbbn.fitting.fit": "Fitted",
+    "qbbn.results": "QueryResult Answer ImpossibleEvidenceError",
+    "qbbn.worlds": "Worlds",
+    "rbm.machine": "Machine",
+    "rbm.translation": "Translation",
+    "reasoning.models": "models Models",
+    "reasoning.reason": "reason Reasoning",
+    "solve.api": "sat maxcut maxsat",
+    "solve.check": "check Verdict",
+    "solve.result": "Listener Result Status",
+    "solve.settings": "Settings",
+    "solve.translate": "translate save_machine",
+    "support.errors": "UsageError InputError LbmError",
 }
+_HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
 __all__ = list(_HOMES)
 # It needs an extra, so `import *` must not ask for it.
 _HOMES["LBMClassifier"] = "learn.estimator"

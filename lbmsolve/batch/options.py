@@ -7,6 +7,7 @@ from decimal import Decimal
 from numbers import Integral
 from typing import Any
 
+from lbmsolve.engines.registry import for_workers
 from lbmsolve.formats.lines import Checkpoint
 from lbmsolve.formats.sources import FORMATS, read_problem
 from lbmsolve.logic.problem import Problem
@@ -37,6 +38,7 @@ class Options:
 
     def __post_init__(self) -> None:
         Settings(**self.solver_keywords())
+        object.__setattr__(self, "engine", for_workers(self.engine))
         _require_choice("command", self.command, COMMANDS)
         _require_choice("format", self.format, FORMATS)
         if self.method != "auto":

@@ -17,6 +17,7 @@ from uuid import uuid4
 from lbmsolve.batch.dask_client import QUIET_SECONDS, Cluster, DaskScheduler, LostTaskError
 from lbmsolve.batch.remote_search import Report, SearchJob, search_remotely
 from lbmsolve.batch.reports import ReportChecker
+from lbmsolve.engines.registry import for_workers
 from lbmsolve.formats.sources import Source
 from lbmsolve.solve.api import refuse_unused, run_command
 from lbmsolve.solve.commands import COMMANDS
@@ -144,9 +145,9 @@ class _Spread:
     def _start(self, place: _Place, number: int, engine: str) -> None:
         settings, task = self._run.settings, self._shared.task
         left = self._run.budget.to_deadline()
-        lead = _LEAD + _LEAD_A_LITERAL * len(task.clauses.literals)
+        lead = _LEAD + _LEAD_A_LITERAL * task.terms.literal_count
         keywords = {
-            "engine": engine,
+            "engine": for_workers(engine),
             "seed": (settings.seed + number) % (2**128 + 1),
             "time_limit": max(0.0, left - lead),
             "steps": settings.steps,

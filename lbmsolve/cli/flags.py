@@ -17,7 +17,7 @@ Engine = Annotated[
     typer.Option(
         metavar="NAME",
         help="auto: the machine's engines beside a prover. rbm: no prover. "
-        f"Or one engine alone: {', '.join(ENGINE_CHOICES[2:])}.",
+        f"Or one engine alone: {', '.join(ENGINE_CHOICES[2:])}, or an installed one.",
     ),
 ]
 Device = Annotated[

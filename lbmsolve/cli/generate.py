@@ -133,7 +133,9 @@ def maxcut(
     if kind == "edges":
         _emit(lambda out: write_edges(out, graph), output, as_json, vertices=vertices, edges=edges)
     else:
-        _emit_clauses(graph.encode(), f"MaxCut on a random graph, seed {seed}", output, as_json)
+        _emit_clauses(
+            graph.encode().as_clauses, f"MaxCut on a random graph, seed {seed}", output, as_json
+        )
 
 
 @app.command(epilog="Example: lbmsolve generate sudoku '1... ..2. .3.. ...4' -o puzzle.lbm")

@@ -1,4 +1,4 @@
-"""Weighted clauses as flat arrays: the form that every engine and prover takes."""
+"""Weighted clauses as flat arrays: the kind of term that every engine and prover takes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,8 +1,9 @@
-"""One expression as clauses, with helper variables where it would otherwise blow up.
+"""One expression or linear row as clauses, with helper variables where it would otherwise blow up.
 
 Every helper is defined both ways, so the expression's own variables determine it.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations, product
 from math import comb
@@ -17,6 +18,7 @@ from lbmsolve.logic.expression import (
     Kind,
     all_of,
     any_of,
+    between,
     negation,
     operands_of,
     size_of,
@@ -29,6 +31,8 @@ _GROWTH = 100
 # Operands times the bound. Past this, counting is done in binary.
 _LARGEST_UNARY_COUNTER = 200_000
 _LONGEST_COPIED = 8
+# A comparison nests once for each digit, so a long one is cut into pieces of this depth.
+_DEEPEST_COMPARISON = 32
 
 
 class Encoding(NamedTuple):
@@ -57,6 +61,32 @@ def encode_with_helpers(expression: Expression, variable_count: int) -> Encoding
     encoder = _Encoder(variable_count)
     root = encoder.literals(operands_of(Kind.OR, expression))
     return Encoding(encoder.clauses, [root], encoder.variable_count)
+
+
+def encode_row(
+    terms: Sequence[tuple[int, int]], bound: int, is_hard: bool, variable_count: int
+) -> Encoding:
+    """Σ coefficient · literal ≥ bound, by a counter, or by adders (Warners, 1998).
+
+    The adders' size is linear in the number of bits that are set in the coefficients.
+    """
+    net: Counter[int] = Counter()
+    for factor, literal in terms:  # a·¬x is a - a·x.
+        net[abs(literal)] += factor if literal > 0 else -factor
+        bound -= 0 if literal > 0 else factor
+    bound -= sum(factor for factor in net.values() if factor < 0)
+    factors = {v if a > 0 else -v: min(abs(a), bound) for v, a in net.items() if a}
+    encoder = _Encoder(variable_count)
+    if not 0 < bound <= sum(factors.values()):
+        holds: Expression = TRUE if bound <= 0 else FALSE
+    elif len(sizes := set(factors.values())) == 1:
+        holds = between(-(-bound // sizes.pop()), len(factors), factors)
+    else:
+        places = range(max(sizes).bit_length())
+        columns = [[each for each, a in factors.items() if a >> place & 1] for place in places]
+        holds = encoder.reaches(encoder.binary_sum(columns), bound)
+    hard, soft, count = (encode_hard if is_hard else encode_soft)(holds, encoder.variable_count)
+    return Encoding(encoder.clauses + hard, soft, count)
 
 
 def _disjoint_clauses(expression: Expression) -> list[list[int]] | None:
@@ -140,8 +170,8 @@ class _Encoder:
         if count * reach <= _LARGEST_UNARY_COUNTER:
             at_least: list[Expression] = [TRUE, *self._unary_sum(inputs, reach)]
             return all_of([at_least[low], negation(at_least[high + 1]) if high < count else TRUE])
-        digits = self._binary_sum(inputs)
-        return all_of([_reaches(digits, low), negation(_reaches(digits, high + 1))])
+        digits = self.binary_sum([inputs])
+        return all_of([self.reaches(digits, low), negation(self.reaches(digits, high + 1))])
 
     def _unary_sum(self, inputs: list[int], reach: int) -> list[int]:
         """Literals for "1 or more are true", "2 or more", ... (Bailleux and Boufkhad, 2003)."""
@@ -158,30 +188,32 @@ class _Encoder:
                 self.clauses.append([*left[i : i + 1], *right[j : j + 1], -sums[i + j]])
         return sums
 
-    def _binary_sum(self, inputs: list[int]) -> list[int]:
-        """The number of true inputs, lowest digit first."""
-        digits: list[int] = []
-        while inputs:
-            column, carries, done = list(inputs), [], 0
+    def binary_sum(self, columns: list[list[int]]) -> list[Expression]:
+        """The sum's digits, lowest first, where a true literal of column i counts 2^i."""
+        digits: list[Expression] = []
+        carries: list[int] = []
+        while carries or len(digits) < len(columns):
+            inputs = columns[len(digits)] if len(digits) < len(columns) else []
+            column, carries, done = inputs + carries, [], 0
             while len(added := column[done : done + 3]) > 1:
                 done += len(added)
                 column.append(self.define(Gate(Kind.XOR, tuple(added))))
                 carries.append(carry := self._new())
                 self.clauses += [[-a, -b, carry] for a, b in combinations(added, 2)]
                 self.clauses += [[*rest, -carry] for rest in combinations(added, len(added) - 1)]
-            digits.append(column[-1])
-            inputs = carries
+            digits.append(column[-1] if column else FALSE)
         return digits
+
+    def reaches(self, digits: list[Expression], bound: int) -> Expression:
+        reached: Expression = TRUE
+        for place, digit in enumerate(digits):
+            if isinstance(reached, Gate) and reached.depth > _DEEPEST_COMPARISON:
+                reached = self.define(reached)
+            reached = all_of([digit, reached]) if bound >> place & 1 else any_of([digit, reached])
+        return FALSE if bound >> len(digits) else reached
 
 
 def _few_subsets(gate: Gate, extra_length: int) -> bool:
     count = len(gate.operands)
     sizes = (gate.high + 1, count - gate.low + 1)
     return sum(comb(count, size) * (size + extra_length) for size in sizes) <= _GROWTH * count
-
-
-def _reaches(digits: list[int], bound: int) -> Expression:
-    reached: Expression = TRUE
-    for place, digit in enumerate(digits):
-        reached = all_of([digit, reached]) if bound >> place & 1 else any_of([digit, reached])
-    return FALSE if bound >> len(digits) else reached

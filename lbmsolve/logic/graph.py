@@ -8,7 +8,8 @@ import numpy as np
 
 from lbmsolve.logic.clauses import Clauses
 from lbmsolve.logic.problem import Problem, Violation
-from lbmsolve.logic.weights import Cost, scaled_down, unscaled, weight_array
+from lbmsolve.logic.terms import Couplings, Terms
+from lbmsolve.logic.weights import Cost, scaled_down, unscaled
 from lbmsolve.support.arrays import Array, Bools
 
 
@@ -41,15 +42,15 @@ class Graph(Problem):
     def units_at_most(self, target: Decimal) -> int:
         return self._positive_total + scaled_down(target.copy_negate(), self.decimals)
 
-    def encode(self) -> Clauses:
-        """Two clauses an edge, of which one fails if the edge costs, and else none."""
+    def encode(self) -> Terms:
+        """A coupling for each edge. A loop is never cut, so its cost is that of an empty clause."""
         is_loop = self.ends[:, 0] == self.ends[:, 1]
-        first = self.ends[~is_loop]
-        first[self.negative[~is_loop], 1] *= -1
-        pairs = Clauses.from_matrix(np.stack([first, -first], 1).reshape(-1, 2), self.vertex_count)
+        pairs = self.ends[~is_loop]
+        pairs[self.negative[~is_loop], 1] *= -1
         never_cut = int(self.magnitudes[is_loop & ~self.negative].sum())
-        clauses = pairs.weighted(weight_array(np.repeat(self.magnitudes[~is_loop], 2)))
-        return clauses + Clauses.from_lists([[]]).weighted([never_cut]) if never_cut else clauses
+        loops = Clauses.from_lists([[]], self.vertex_count).weighted([never_cut])
+        couplings = Couplings.from_pairs(pairs, self.magnitudes[~is_loop])
+        return Terms(loops.select(loops.weights > 0), couplings=couplings)
 
     def cost(self, values: Bools) -> int:
         sides = values[self.ends - 1]

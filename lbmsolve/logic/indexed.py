@@ -21,10 +21,9 @@ Int = cast(Callable[[Any], int], np.int64)
 class Indexed(NamedTuple):
     codes: Array  # clause c is codes[starts[c]:starts[c + 1]]
     starts: Array
-    holders: (
-        Array  # the clauses that hold code l are holders[holder_starts[l]:holder_starts[l + 1]]
-    )
-    holder_starts: Array
+    # Code l is in the clauses occurrences[occurrence_starts[l]:occurrence_starts[l + 1]].
+    occurrences: Array
+    occurrence_starts: Array
 
 
 def codes_of(literals: Array) -> Array:
@@ -34,15 +33,17 @@ def codes_of(literals: Array) -> Array:
 
 def index_clauses(clauses: Clauses) -> Indexed:
     codes = codes_of(clauses.literals)
-    holder_starts = np.zeros(2 * clauses.variable_count + 1, np.uint32)
-    indexed = Indexed(codes, clauses.starts.astype(np.uint32), np.empty_like(codes), holder_starts)
-    _fill_holders(indexed)
+    occurrence_starts = np.zeros(2 * clauses.variable_count + 1, np.uint32)
+    indexed = Indexed(
+        codes, clauses.starts.astype(np.uint32), np.empty_like(codes), occurrence_starts
+    )
+    _fill_occurrences(indexed)
     return indexed
 
 
 @kernel
-def _fill_holders(indexed: Indexed) -> None:
-    codes, starts, holders, cursor = indexed
+def _fill_occurrences(indexed: Indexed) -> None:
+    codes, starts, occurrences, cursor = indexed
     for code in codes:
         cursor[code] += 1
     for code in range(1, len(cursor)):
@@ -51,4 +52,4 @@ def _fill_holders(indexed: Indexed) -> None:
     for clause in range(len(starts) - 2, -1, -1):
         for entry in range(starts[clause], starts[clause + 1]):
             cursor[codes[entry]] -= 1
-            holders[cursor[codes[entry]]] = clause
+            occurrences[cursor[codes[entry]]] = clause

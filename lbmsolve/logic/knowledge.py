@@ -10,6 +10,7 @@ from lbmsolve.logic.encoding import encode_hard, encode_soft
 from lbmsolve.logic.expression import TRUE, assuming
 from lbmsolve.logic.formulas import Formula, Group, concatenated, group_formulas, group_rows
 from lbmsolve.logic.problem import Cnf, Problem, Violation
+from lbmsolve.logic.terms import Terms
 from lbmsolve.logic.weights import weight_array
 from lbmsolve.support.arrays import Bools
 
@@ -31,8 +32,8 @@ class KnowledgeBase(Problem):
     def groups(self) -> list[Group]:
         return group_formulas(self.formulas)
 
-    def encode(self) -> Clauses:
-        return self._clauses
+    def encode(self) -> Terms:
+        return Terms(self._clauses)
 
     @cached_property
     def _clauses(self) -> Clauses:

@@ -10,6 +10,7 @@ import numpy as np
 from lbmsolve.logic.clauses import Clauses, literal_truth
 from lbmsolve.logic.names import literal_text
 from lbmsolve.logic.parity import encode_xors
+from lbmsolve.logic.terms import Terms
 from lbmsolve.logic.weights import Cost, scaled_down, unscaled
 from lbmsolve.support.arrays import Array, Bools
 
@@ -57,8 +58,8 @@ class Problem(ABC):
         """The user's variables. Helper variables of the encoding are numbered after them."""
 
     @abstractmethod
-    def encode(self) -> Clauses:
-        """Clauses whose cost, with the best values for the helper variables, is the problem's."""
+    def encode(self) -> Terms:
+        """Terms whose cost, with the best values for the helper variables, is the problem's."""
 
     @abstractmethod
     def cost(self, values: Bools) -> int | None:
@@ -92,10 +93,10 @@ class Cnf(Problem):
         soft = self.clauses.weighted(np.ones(len(self.clauses), np.uint64))
         return replace(self, clauses=soft, has_weights=True)
 
-    def encode(self) -> Clauses:
+    def encode(self) -> Terms:
         if len(self.xors) == 0:
-            return self.clauses
-        return self.clauses + encode_xors(self.xors, self.variable_count)
+            return Terms(self.clauses)
+        return Terms(self.clauses + encode_xors(self.xors, self.variable_count))
 
     def cost(self, values: Bools) -> int | None:
         if len(self.xors) and not self.xors.fold(np.logical_xor, literal_truth(values)).all():

@@ -18,7 +18,7 @@ from lbmsolve.support.arrays import Array, Bools, starts_of
 from lbmsolve.support.compile import borrowing_kernel, inlined
 
 _ROUNDS = 16
-_MOST_HOLDERS, _MOST_PAIRS, _LONGEST_RESOLVENT = 200, 400, 24
+_MOST_OCCURRENCES, _MOST_PAIRS, _LONGEST_RESOLVENT = 200, 400, 24
 # Literals that one step of a round may visit, which keeps it to a fraction of a second.
 _EFFORT = 20_000_000
 # With more, another round is worth its time only if the last one took out many.
@@ -67,8 +67,8 @@ def eliminate(
         marks, is_gate = np.zeros(2 * count, np.int8), np.zeros(len(hard), bool)
         this = _Round(indexed, sizes, np.zeros(count, bool), marks, is_gate)
         _subsume(this, pending)
-        holders = np.diff(indexed.holder_starts).astype(np.int64)
-        pairs = holders[::2] * holders[1::2]
+        occurrences = np.diff(indexed.occurrence_starts).astype(np.int64)
+        pairs = occurrences[::2] * occurrences[1::2]
         chosen = np.flatnonzero((pending | this.changed) & is_free & (pairs <= _MOST_PAIRS))
         added = _room(len(hard.literals) + _MOST_PAIRS * _LONGEST_RESOLVENT)
         _resolve_away(this, chosen[np.argsort(pairs[chosen], kind="stable")], added, removed)
@@ -101,13 +101,15 @@ def _entries(this: _Round, clause: int) -> range:
 
 
 @inlined
-def _holders(this: _Round, code: int) -> range:
-    return range(Int(this.indexed.holder_starts[code]), Int(this.indexed.holder_starts[code + 1]))
+def _occurrences(this: _Round, code: int) -> range:
+    return range(
+        Int(this.indexed.occurrence_starts[code]), Int(this.indexed.occurrence_starts[code + 1])
+    )
 
 
 @inlined
-def _holder_count(this: _Round, variable: int) -> int:
-    starts = this.indexed.holder_starts
+def _occurrence_count(this: _Round, variable: int) -> int:
+    starts = this.indexed.occurrence_starts
     return Int(starts[2 * variable + 2]) - Int(starts[2 * variable])
 
 
@@ -136,19 +138,19 @@ def _keep_the_rest(this: _Round, kept: _Written) -> None:
 @borrowing_kernel
 def _subsume(this: _Round, pending: Bools) -> None:
     """Drop each clause that holds another. Shorten one that does but for one opposite literal."""
-    codes, starts, effort = this.indexed.codes, this.indexed.holder_starts, 0
+    codes, starts, effort = this.indexed.codes, this.indexed.occurrence_starts, 0
     for clause in range(len(this.sizes)):
         size, rarest, is_pending = this.sizes[clause], -1, True
         for entry in _entries(this, clause):
             variable = Int(codes[entry]) >> 1
             is_pending &= pending[variable]
-            if rarest < 0 or _holder_count(this, variable) < _holder_count(this, rarest):
+            if rarest < 0 or _occurrence_count(this, variable) < _occurrence_count(this, rarest):
                 rarest = variable
-        if rarest < 0 or not is_pending or _holder_count(this, rarest) > _MOST_HOLDERS:
+        if rarest < 0 or not is_pending or _occurrence_count(this, rarest) > _MOST_OCCURRENCES:
             continue
         _mark(this, clause, 1)
-        for holder in range(Int(starts[2 * rarest]), Int(starts[2 * rarest + 2])):
-            other = Int(this.indexed.holders[holder])
+        for occurrence in range(Int(starts[2 * rarest]), Int(starts[2 * rarest + 2])):
+            other = Int(this.indexed.occurrences[occurrence])
             if other == clause or this.sizes[other] < size:
                 continue
             shared, opposed, opposite = 0, 0, 0
@@ -172,17 +174,17 @@ def _subsume(this: _Round, pending: Bools) -> None:
 @inlined
 def _mark_gate(this: _Round, output: int) -> bool:
     """Look for clauses that make `output` the AND of some literals: one long, the others pairs."""
-    codes, holders, found = this.indexed.codes, this.indexed.holders, _GONE
+    codes, occurrences, found = this.indexed.codes, this.indexed.occurrences, _GONE
     for mark in (1, 0):
-        for holder in _holders(this, output ^ 1):
-            pair = Int(holders[holder])
+        for occurrence in _occurrences(this, output ^ 1):
+            pair = Int(occurrences[occurrence])
             if this.sizes[pair] == 2:
                 first = Int(this.indexed.starts[pair])
                 negated_input = Int(codes[first]) ^ Int(codes[first + 1]) ^ output
                 this.is_gate[pair] = this.marks[negated_input] == 2
                 this.marks[negated_input] = mark
-        for holder in _holders(this, output):
-            clause, inputs = Int(holders[holder]), 0
+        for occurrence in _occurrences(this, output):
+            clause, inputs = Int(occurrences[occurrence]), 0
             for entry in _entries(this, clause):
                 inputs += this.marks[codes[entry]]
             if found == _GONE and inputs > 0 and inputs == this.sizes[clause] - 1:
@@ -214,14 +216,14 @@ def _add_resolvent(this: _Round, first: int, second: int, variable: int, out: _W
 @inlined
 def _add_resolvents(this: _Round, variable: int, most: int, out: _Written) -> bool:
     """False if they would be more than `most`, or too long."""
-    holders, has_gate = this.indexed.holders, False
+    occurrences, has_gate = this.indexed.occurrences, False
     for output in (2 * variable, 2 * variable + 1):
         has_gate = has_gate or _mark_gate(this, output)
-    for positive in _holders(this, 2 * variable):
-        first = Int(holders[positive])
+    for positive in _occurrences(this, 2 * variable):
+        first = Int(occurrences[positive])
         _mark(this, first, 1)
-        for negative in _holders(this, 2 * variable + 1):
-            second = Int(holders[negative])
+        for negative in _occurrences(this, 2 * variable + 1):
+            second = Int(occurrences[negative])
             # Given a gate, the resolvents of its clauses with the others imply all the rest.
             is_needed = not has_gate or this.is_gate[first] != this.is_gate[second]
             if is_needed and most >= 0 and min(this.sizes[first], this.sizes[second]) != _GONE:
@@ -233,15 +235,15 @@ def _add_resolvents(this: _Round, variable: int, most: int, out: _Written) -> bo
 
 @borrowing_kernel
 def _resolve_away(this: _Round, chosen: Array, added: _Written, removed: _Written) -> None:
-    holders, starts, effort = this.indexed.holders, this.indexed.holder_starts, 0
+    occurrences, starts, effort = this.indexed.occurrences, this.indexed.occurrence_starts, 0
     for variable in chosen:
         if this.changed[variable] or effort > _EFFORT:
             continue
         own = range(Int(starts[2 * variable]), Int(starts[2 * variable + 2]))
         count, length = 0, 0
-        for holder in own:
-            if this.sizes[holders[holder]] != _GONE:
-                count, length = count + 1, length + this.sizes[holders[holder]]
+        for occurrence in own:
+            if this.sizes[occurrences[occurrence]] != _GONE:
+                count, length = count + 1, length + this.sizes[occurrences[occurrence]]
         codes_before, clauses_before = added.counts[0], added.counts[1]
         room = min(len(added.codes) - codes_before, len(added.sizes) - clauses_before)
         if room <= count * _LONGEST_RESOLVENT + length or removed.counts[0] + length > len(
@@ -252,11 +254,13 @@ def _resolve_away(this: _Round, chosen: Array, added: _Written, removed: _Writte
         is_worth_it = _add_resolvents(this, variable, count, added)
         if not is_worth_it:
             added.counts[0], added.counts[1] = codes_before, clauses_before
-        for holder in own:
-            clause = Int(holders[holder])
+        for occurrence in own:
+            clause = Int(occurrences[occurrence])
             this.is_gate[clause] = False
             if is_worth_it and this.sizes[clause] != _GONE:
-                _write(this, clause, removed, 2 * variable + (holder >= starts[2 * variable + 1]))
+                _write(
+                    this, clause, removed, 2 * variable + (occurrence >= starts[2 * variable + 1])
+                )
                 for entry in _entries(this, clause):
                     this.changed[Int(this.indexed.codes[entry]) >> 1] = True
                 this.sizes[clause] = _GONE

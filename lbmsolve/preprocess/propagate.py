@@ -15,7 +15,7 @@ def propagate(indexed: Indexed, hard: Bools, decisions: Array) -> Array:
     What the hard clauses force is set first and after each decision. A conflict does not stop
     it: the clause is left violated. No clause may repeat a literal.
     """
-    value = np.full(len(indexed.holder_starts) // 2, UNSET, np.uint8)
+    value = np.full(len(indexed.occurrence_starts) // 2, UNSET, np.uint8)
     trail = np.empty(len(value), np.uint32)
     _propagate(indexed, np.diff(indexed.starts) * hard, decisions.astype(np.uint32), value, trail)
     return value
@@ -34,7 +34,7 @@ def _enqueue(code: int, value: Array, trail: Array, length: int) -> int:
 def _propagate(
     indexed: Indexed, not_false: Array, decisions: Array, value: Array, trail: Array
 ) -> None:
-    codes, starts, holders, holder_starts = indexed
+    codes, starts, occurrences, occurrence_starts = indexed
     length = done = decided = 0
     for clause in range(len(not_false)):
         if not_false[clause] == 1:
@@ -46,8 +46,8 @@ def _propagate(
             continue
         falsified = trail[done] ^ 1
         done += 1
-        for place in range(holder_starts[falsified], holder_starts[falsified + 1]):
-            clause = holders[place]
+        for place in range(occurrence_starts[falsified], occurrence_starts[falsified + 1]):
+            clause = occurrences[place]
             if not_false[clause] > 1:
                 not_false[clause] -= 1
                 if not_false[clause] == 1:

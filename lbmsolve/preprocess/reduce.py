@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lbmsolve.logic.clauses import Clauses
+from lbmsolve.logic.terms import Terms
 from lbmsolve.preprocess.eliminate import Removed, eliminate
 from lbmsolve.preprocess.simplify import Simplified, simplify
 from lbmsolve.support.arrays import Array, Bools
@@ -19,6 +20,10 @@ class Reduced:
     before: Simplified
     removed: Removed
     after: Simplified
+
+    @property
+    def terms(self) -> Terms:
+        return self.after.terms
 
     def restore(self, values: Bools) -> Bools:
         restored = self.after.restore(values)

@@ -1,4 +1,4 @@
-"""The tidy clauses that engines search, and the way back to the full assignment."""
+"""The simplified terms that engines search, and the way back to the full assignment."""
 
 from dataclasses import dataclass, replace
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from lbmsolve.logic.clauses import Clauses
 from lbmsolve.logic.indexed import index_clauses
+from lbmsolve.logic.terms import CLAUSES, KINDS, Couplings, Terms
 from lbmsolve.preprocess.propagate import UNSET, propagate
 from lbmsolve.support.arrays import Array, Bools, starts_of
 from lbmsolve.support.compile import kernel
@@ -13,15 +14,19 @@ from lbmsolve.support.compile import kernel
 
 @dataclass(frozen=True, eq=False)
 class Simplified:
-    """In `clauses` every variable occurs, and every clause can fail and matters if it does.
+    """In `terms` every variable occurs, and every clause can fail and matters if it does.
 
-    No clause is empty, names a variable twice, or is a hard unit.
+    No term is empty. No clause or coupling names a variable twice, and no clause is a hard unit.
     """
 
-    clauses: Clauses
+    terms: Terms
     kept: Array  # each remaining variable's index in the full assignment
     forced: Bools  # the full assignment, with False for what is not forced
     unavoidable_cost: int
+
+    @property
+    def clauses(self) -> Clauses:
+        return self.terms.clauses
 
     def restore(self, values: Bools) -> Bools:
         full = self.forced.copy()
@@ -29,25 +34,42 @@ class Simplified:
         return full
 
 
-def simplify(clauses: Clauses) -> Simplified | None:
-    """None if unit propagation refutes the hard clauses."""
-    if clauses.is_sparse:
-        compact, used = clauses.compacted()
+def simplify(given: Terms | Clauses) -> Simplified | None:
+    """None if unit propagation refutes the hard clauses. Rows and couplings stay what they are."""
+    terms = Terms.of(given).lowered(KINDS)
+    if terms.variable_count > 1000 + 4 * terms.literal_count:  # Too sparse for tables by variable.
+        compact, used = terms.compacted()
         if (inner := simplify(compact)) is None:
             return None
-        forced = np.zeros(clauses.variable_count, bool)
+        forced = np.zeros(terms.variable_count, bool)
         forced[used] = inner.forced
         return replace(inner, kept=used[inner.kept], forced=forced)
-    value = np.full(clauses.variable_count, UNSET, np.uint8)
-    clauses = _under(clauses, value)
+    value = np.full(terms.variable_count, UNSET, np.uint8)
+    clauses = _under(terms.clauses, value)
     if (clauses.hard & (clauses.lengths == 1)).any():
         value = propagate(index_clauses(clauses), clauses.hard, np.zeros(0))
         clauses = _under(clauses, value)
+    if terms.kinds - {CLAUSES}:
+        terms = _others_under(terms, value)
+        clauses += _under(terms.clauses, value)
     empty = clauses.lengths == 0
     if clauses.hard[empty].any():
         return None
-    remaining, kept = clauses.select(~empty).compacted()
+    remaining, kept = replace(terms, clauses=clauses.select(~empty)).compacted()
     return Simplified(remaining, kept, value == 1, int(clauses.weights[empty].sum()))
+
+
+def _others_under(terms: Terms, value: Array) -> Terms:
+    """The rows and couplings that are still such, and as clauses those that are not."""
+    literals = terms.rows.lists.literals
+    known = value[np.abs(literals) - 1]
+    rows = terms.rows.given(known == (literals > 0), known == UNSET)
+    pairs = terms.couplings.lists.select(terms.couplings.weights > 0)
+    one, other = np.abs(pairs.literals).reshape(-1, 2).T - 1
+    is_open = (value[one] == UNSET) & (value[other] == UNSET) & (one != other)
+    is_empty = rows.lists.lengths == 0
+    settled = Terms(rows=rows.select(is_empty), couplings=Couplings(pairs.select(~is_open)))
+    return Terms(settled.as_clauses, rows.select(~is_empty), Couplings(pairs.select(is_open)))
 
 
 def _under(clauses: Clauses, value: Array) -> Clauses:

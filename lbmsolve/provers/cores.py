@@ -1,8 +1,8 @@
 """Stratified core-guided search for the optimum (OLL: Morgado, Dodaro and Marques-Silva, 2014).
 
 The invariant: every assignment that is no worse than the best one found costs at least `lower`
-plus the `stakes` of the wished-for literals that it makes false. A core, a set of wishes that
-cannot all hold, moves its smallest stake into `lower`. So `lower` is a proven bound at all times,
+plus the `weights` of the soft literals that it makes false. A core, a set of soft literals that
+cannot all hold, moves its smallest weight into `lower`. So `lower` is a proven bound at all times,
 and each model on the way is an upper bound.
 """
 
@@ -18,16 +18,16 @@ from lbmsolve.provers.oracle import Oracle
 NAME = "core-guided search (PySAT)"
 _CONFLICTS_TO_SHRINK = 100
 _LARGEST_TO_SHRINK = 2000
-_FEW_STAKES = 24
+_FEW_WEIGHTS = 24
 _IMPLICATIONS_TO_PROBE = 3_000_000
 
 
-class CoreSearch:
+class CoreGuided:
     def __init__(self, bounds: Bounds) -> None:
         self.bounds, self.oracle = bounds, Oracle(Glucose42(), bounds.hard, bounds.soft)
-        self.solver, self.stakes = self.oracle.solver, self.oracle.stakes
-        self.solver.set_phases(list(self.stakes))
-        # The wish "at most `bound` of this totalizer's inputs are true", by its literal.
+        self.solver, self.weights = self.oracle.solver, self.oracle.weights
+        self.solver.set_phases(list(self.weights))
+        # The soft literal "at most `bound` of this totalizer's inputs are true", by its literal.
         self.counters: dict[int, tuple[ITotalizer, int]] = {}
         # Counting a core's failures can wait until no more cores are found without it.
         self.uncounted: list[tuple[list[int], int]] = []
@@ -44,14 +44,14 @@ class CoreSearch:
         """Given a feasible assignment, it yields between SAT calls until the bounds meet."""
         bounds, oracle = self.bounds, self.oracle
         self._harden()
-        self._merge_exclusive_wishes()
+        self._merge_at_most_ones()
         threshold = self._next_threshold(bounds.upper + 1)
         while not bounds.have_met:
             yield
-            wishes = [wish for wish, stake in self.stakes.items() if stake >= threshold]
-            # A core then tends to hold the heaviest wishes, and so to raise the bound the most.
-            wishes.sort(key=self.stakes.__getitem__, reverse=True)
-            if not (yield from oracle.decide(wishes)):
+            soft_literals = [soft for soft, weight in self.weights.items() if weight >= threshold]
+            # A core then tends to hold the heaviest, and so to raise the bound the most.
+            soft_literals.sort(key=self.weights.__getitem__, reverse=True)
+            if not (yield from oracle.decide(soft_literals)):
                 self._relax((yield from self._shrink(oracle.core())))
                 continue
             bounds.offer(oracle.values(), NAME)
@@ -62,60 +62,60 @@ class CoreSearch:
             self._harden()
 
     def _next_threshold(self, threshold: int) -> int:
-        """Heavy wishes go first: one stake at a time if there are few, else down to a quarter."""
-        lighter = {stake for stake in self.stakes.values() if stake < threshold}
+        """The next stratum: one weight lower if there are few, else down to a quarter."""
+        lighter = {weight for weight in self.weights.values() if weight < threshold}
         heaviest = max(lighter, default=1)
-        return heaviest if len(lighter) <= _FEW_STAKES else heaviest // 4 + 1
+        return heaviest if len(lighter) <= _FEW_WEIGHTS else heaviest // 4 + 1
 
     def _harden(self) -> None:
-        for wish, stake in list(self.stakes.items()):
-            if stake > self.bounds.upper - self.bounds.lower:
-                self.solver.add_clause([wish])
-                del self.stakes[wish]
+        for soft, weight in list(self.weights.items()):
+            if weight > self.bounds.upper - self.bounds.lower:
+                self.solver.add_clause([soft])
+                del self.weights[soft]
 
     def _shrink(self, core: list[int]) -> Generator[None, None, list[int]]:
-        """Drop the wishes, lightest first, without which the rest is soon shown to be a core."""
-        untested, needed = sorted(set(core), key=lambda wish: -self.stakes[wish]), list[int]()
+        """Drop the literals, lightest first, without which the rest is soon shown to be a core."""
+        untested, needed = sorted(set(core), key=lambda soft: -self.weights[soft]), list[int]()
         while untested and 1 < len(untested) + len(needed) < _LARGEST_TO_SHRINK:
             yield
-            wish = untested.pop()
+            soft = untested.pop()
             outcome = self.oracle.attempt(needed + untested, _CONFLICTS_TO_SHRINK)
             if outcome is False:
                 smaller = set(self.oracle.core())
                 untested = [other for other in untested if other in smaller]
             else:
-                needed.append(wish)
+                needed.append(soft)
                 if outcome is None:
                     break
         return needed + untested
 
-    def _withdraw(self, wishes: list[int]) -> int:
-        least = min(self.stakes[wish] for wish in wishes)
-        for wish in wishes:
-            self.stakes[wish] -= least
-            if self.stakes[wish] == 0:
-                del self.stakes[wish]
+    def _withdraw(self, soft_literals: list[int]) -> int:
+        least = min(self.weights[soft] for soft in soft_literals)
+        for soft in soft_literals:
+            self.weights[soft] -= least
+            if self.weights[soft] == 0:
+                del self.weights[soft]
         return least
 
     def _relax(self, core: list[int]) -> None:
-        stake = self._withdraw(core)
-        self.bounds.raise_lower(stake)
-        for wish in core:
-            if wish in self.counters:
-                counter, bound = self.counters[wish]
-                self._wish_at_most(counter, bound + 1, stake)
+        weight = self._withdraw(core)
+        self.bounds.raise_lower(weight)
+        for soft in core:
+            if soft in self.counters:
+                counter, bound = self.counters[soft]
+                self._prefer_at_most(counter, bound + 1, weight)
         if len(core) == 1:
             self.solver.add_clause([-core[0]])
         else:
-            self.uncounted.append((core, stake))
+            self.uncounted.append((core, weight))
 
-    def _count_failures(self, core: list[int], stake: int) -> None:
-        counter = ITotalizer([-wish for wish in core], ubound=1, top_id=self.oracle.top)
+    def _count_failures(self, core: list[int], weight: int) -> None:
+        counter = ITotalizer([-soft for soft in core], ubound=1, top_id=self.oracle.top)
         self.oracle.top = counter.top_id
         self.solver.append_formula(counter.cnf.clauses)
-        self._wish_at_most(counter, 1, stake)
+        self._prefer_at_most(counter, 1, weight)
 
-    def _wish_at_most(self, counter: ITotalizer, bound: int, stake: int) -> None:
+    def _prefer_at_most(self, counter: ITotalizer, bound: int, weight: int) -> None:
         if bound >= len(counter.lits):
             return
         if bound > counter.ubound:
@@ -124,30 +124,30 @@ class CoreSearch:
             if counter.nof_new:
                 self.solver.append_formula(counter.cnf.clauses[-counter.nof_new :])
         self.counters[-counter.rhs[bound]] = counter, bound
-        self.stakes[-counter.rhs[bound]] += stake
+        self.weights[-counter.rhs[bound]] += weight
 
-    def _merge_exclusive_wishes(self) -> None:
-        """Of k wishes that exclude each other, k - 1 must fail: wish for just any one of them."""
-        rivals: dict[int, set[int]] = defaultdict(set)
+    def _merge_at_most_ones(self) -> None:
+        """Of k soft literals that exclude each other, k - 1 must fail: ask for any one."""
+        conflicts: dict[int, set[int]] = defaultdict(set)
         probed = 0
-        for wish in self.stakes:
-            _, implied = self.solver.propagate([wish])
+        for soft in self.weights:
+            _, implied = self.solver.propagate([soft])
             for literal in implied:
-                if -literal in self.stakes and -literal != wish:
-                    rivals[wish].add(-literal)
-                    rivals[-literal].add(wish)
+                if -literal in self.weights and -literal != soft:
+                    conflicts[soft].add(-literal)
+                    conflicts[-literal].add(soft)
             if (probed := probed + len(implied)) > _IMPLICATIONS_TO_PROBE:
                 break
-        free = set(rivals)
-        for wish in sorted(rivals, key=lambda wish: len(rivals[wish])):
-            group, common = [wish], rivals[wish] & free if wish in free else set()
-            for rival in sorted(common, key=lambda rival: len(rivals[rival])):
-                if rival in common:
-                    group.append(rival)
-                    common &= rivals[rival]
+        free = set(conflicts)
+        for soft in sorted(conflicts, key=lambda soft: len(conflicts[soft])):
+            group, common = [soft], conflicts[soft] & free if soft in free else set()
+            for other in sorted(common, key=lambda other: len(conflicts[other])):
+                if other in common:
+                    group.append(other)
+                    common &= conflicts[other]
             free -= set(group)
             while len(group) > 1:
-                stake = self._withdraw(group)
-                self.bounds.raise_lower(stake * (len(group) - 1))
-                self.stakes[self.oracle.wish_for(group)] = stake
-                group = [member for member in group if member in self.stakes]
+                weight = self._withdraw(group)
+                self.bounds.raise_lower(weight * (len(group) - 1))
+                self.weights[self.oracle.soft_literal_for(group)] = weight
+                group = [member for member in group if member in self.weights]

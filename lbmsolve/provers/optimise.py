@@ -5,7 +5,7 @@ from pysat.solvers import Cadical195
 from lbmsolve.logic.clauses import Clauses
 from lbmsolve.provers.bounds import Bounds, Hints
 from lbmsolve.provers.cdcl import CADICAL
-from lbmsolve.provers.cores import CoreSearch
+from lbmsolve.provers.cores import CoreGuided
 from lbmsolve.provers.messages import Send, model_values
 
 # Glucose is loaded anyway and settles most hard clauses in fewer conflicts than this.
@@ -15,7 +15,7 @@ _EASY_CONFLICTS = 10_000
 def optimise(clauses: Clauses, hints: Hints, send: Send) -> None:
     bounds = Bounds(clauses, hints, send)
     bounds.raise_lower(0)
-    cores = CoreSearch(bounds)
+    cores = CoreGuided(bounds)
     bounds.take_hint()
     if bounds.best is None and not cores.settle_feasibility(_EASY_CONFLICTS):
         _settle_feasibility(bounds)

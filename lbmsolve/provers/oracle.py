@@ -12,7 +12,7 @@ _CONFLICTS_A_TURN = 2000
 
 
 class Oracle:
-    """Each soft clause has a wish: a literal that implies it. A unit clause is its own."""
+    """Each soft clause has a soft literal, which implies it. A unit clause is its own."""
 
     def __init__(self, solver: Any, hard: Clauses, soft: Clauses) -> None:
         self.solver = solver
@@ -20,26 +20,28 @@ class Oracle:
         for clause in hard.rows():
             solver.add_clause(clause)
         # By soft clause. None may be empty.
-        self.wishes = [row[0] if len(row) == 1 else self.wish_for(row) for row in soft.rows()]
-        self.stakes: dict[int, int] = defaultdict(int)
-        for wish, weight in zip(self.wishes, soft.weights.tolist(), strict=True):
-            self.stakes[wish] += weight
+        self.soft_literals = [
+            row[0] if len(row) == 1 else self.soft_literal_for(row) for row in soft.rows()
+        ]
+        self.weights: dict[int, int] = defaultdict(int)
+        for literal, weight in zip(self.soft_literals, soft.weights.tolist(), strict=True):
+            self.weights[literal] += weight
 
-    def wish_for(self, clause: list[int]) -> int:
+    def soft_literal_for(self, clause: list[int]) -> int:
         self.top += 1
         self.solver.add_clause([*clause, -self.top])
         return self.top
 
-    def attempt(self, wishes: list[int], conflicts: int) -> bool | None:
-        """Whether the wishes can all hold, or None if that takes more conflicts to tell."""
+    def attempt(self, soft_literals: list[int], conflicts: int) -> bool | None:
+        """Whether the soft literals can all hold, or None if that takes more conflicts to tell."""
         self.solver.conf_budget(conflicts)
-        outcome: bool | None = self.solver.solve_limited(wishes)
+        outcome: bool | None = self.solver.solve_limited(soft_literals)
         return outcome
 
-    def decide(self, wishes: list[int]) -> Generator[None, None, bool]:
-        """Whether the wishes can all hold. It yields now and then, for others to have a turn."""
+    def decide(self, soft_literals: list[int]) -> Generator[None, None, bool]:
+        """Whether the soft literals can all hold. It yields now and then, for others to run."""
         conflicts = _CONFLICTS_A_TURN
-        while (outcome := self.attempt(wishes, conflicts)) is None:
+        while (outcome := self.attempt(soft_literals, conflicts)) is None:
             conflicts += conflicts // 16
             yield
         return outcome

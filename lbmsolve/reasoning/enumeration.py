@@ -11,7 +11,7 @@ import numpy as np
 
 from lbmsolve.counting.diagram import NAME as DIAGRAM
 from lbmsolve.counting.diagram import Diagram
-from lbmsolve.engines.protocol import ENGINES, load_engine
+from lbmsolve.engines.registry import PORTFOLIOS, load_engine
 from lbmsolve.logic.factors import Factor, independent_flips
 from lbmsolve.logic.problem import Problem
 from lbmsolve.provers.messages import Failed, Model, Refuted
@@ -83,7 +83,7 @@ class Enumerator:
             setting_up = len(self._factors) * _SECONDS_A_FACTOR
             due = Scheduler({DIAGRAM: setting_up, NAME: 0.0, CHAINS: setting_up + _HEAD_START})
         else:
-            engine = self._settings.engine if self._settings.engine in ENGINES else "focused"
+            engine = "focused" if self._settings.engine in PORTFOLIOS else self._settings.engine
             finders = {CHAINS: self._chains(), engine: self._restarts(engine)}
             due, seconds = Scheduler({CHAINS: 0.0, engine: _HEAD_START}), working_time
         with ExitStack() as stack:

@@ -2,14 +2,12 @@
 
 from importlib.util import find_spec
 
-from lbmsolve.engines.protocol import CUDA_GIBBS
+from lbmsolve.engines.registry import CUDA_GIBBS, PORTFOLIOS, capabilities
 from lbmsolve.solve.portfolio import PROVER, Shares
 from lbmsolve.solve.settings import Settings
+from lbmsolve.solve.tuning import LEAST_GPU_SHARE
 from lbmsolve.support.errors import MissingExtraError
 from lbmsolve.support.loading import LOADING
-
-# Of a core that it must share, the GPU gets at least this much of the engines' time.
-_LEAST_SHARE = 0.15
 
 
 def require_device(device: str) -> None:
@@ -27,11 +25,16 @@ def require_device(device: str) -> None:
 def plan_for_device(plan: list[Shares], settings: Settings) -> list[Shares]:
     if settings.device == "cpu":
         return plan
-    if settings.engine == "gibbs":
-        return [{CUDA_GIBBS: 1.0}]
+    if settings.engine not in PORTFOLIOS:
+        return [_on_gpu(plan[0])]
     *others, last = plan
     if others and PROVER not in last:
         return [*others, {CUDA_GIBBS: 1.0}]
-    shared = {CUDA_GIBBS if name == "gibbs" else name: share for name, share in last.items()}
-    shared[CUDA_GIBBS] = max(shared.get(CUDA_GIBBS, 0.0), _LEAST_SHARE)
+    shared = _on_gpu(last)
+    shared[CUDA_GIBBS] = max(shared.get(CUDA_GIBBS, 0.0), LEAST_GPU_SHARE)
     return [*others, shared]
+
+
+def _on_gpu(shares: Shares) -> Shares:
+    twins = {name: capabilities(name).on_gpu for name in shares if name != PROVER}
+    return {twins.get(name) or name: share for name, share in shares.items()}

@@ -12,12 +12,11 @@ _FACTOR = 3
 
 class ProofForecast:
     def __init__(self, shared: SharedState) -> None:
-        clauses = shared.task.clauses
         self._shared, self._spent = shared, 0.0
         self._times, self._bounds = [0.0], [0]
         self._least_rise = 0
         # The seconds that a prover may need to load the clauses and show anything.
-        self._grace = 0.5 + 1.5e-6 * len(clauses.literals)
+        self._grace = 0.5 + 1.5e-6 * shared.task.terms.literal_count
 
     def note(self, spent: float) -> None:
         """The prover has now had this many seconds."""

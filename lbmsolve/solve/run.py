@@ -15,7 +15,6 @@ from decimal import Decimal
 import numpy as np
 
 from lbmsolve.formats.lines import Checkpoint
-from lbmsolve.logic.clauses import Clauses
 from lbmsolve.logic.given import resolve_literals
 from lbmsolve.logic.problem import Problem
 from lbmsolve.logic.weights import Cost
@@ -77,10 +76,10 @@ class Run:
             require_device(settings.device)
             problem = read(self._warnings.append, budget.check_abandoned)
             assumed = resolve_literals(problem, settings.assume)
-            self._unencoded = Task(problem, np.array(assumed, np.int32), Clauses.from_lists([]))
+            self._unencoded = Task(problem, np.array(assumed, np.int32))
             task = Task.of(problem, assumed)
             shared = SharedState(task, self._target(task.problem), budget.deadline)
-            plan = plan_cores(task.clauses, settings.engine, settings.cores)
+            plan = plan_cores(task, settings.engine, settings.cores)
             return shared, plan_for_device(plan, settings)
 
         def watch() -> None:

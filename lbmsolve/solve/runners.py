@@ -83,7 +83,7 @@ class EngineRunner:
             steps_left = self._steps_a_second * share * max(seconds_left, _ENGINE_SLICE)
             self._slice = min(2 * self._slice, int(self._steps_a_second * _ENGINE_SLICE) + 1)
         if isinstance(self._search, TakesHints) and (best := self._news.fresh()) is not None:
-            self._search.hint(self._factory.for_engines(best))
+            self._search.hint(self._factory.for_engine(self.name, best))
         going_on = self.advance(self._slice, steps_left)
         if self._unchecked and (began := time.monotonic()) >= self._next_check:
             self.finish()
@@ -95,6 +95,6 @@ class EngineRunner:
         if self._unchecked:
             unchecked, self._unchecked = self._unchecked, None
             before = self._shared.best
-            self._factory.offer(*unchecked)
+            self._factory.offer(self.name, *unchecked)
             if self._shared.best is not before:
                 self.gains.append(unchecked[2])

@@ -8,7 +8,7 @@ from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
-from lbmsolve.engines.protocol import ENGINES
+from lbmsolve.engines.registry import ENGINES, PORTFOLIOS, capabilities, require_engine
 from lbmsolve.formats.lines import Checkpoint
 from lbmsolve.formats.objects import Weight
 from lbmsolve.formats.sources import Source, load_problem
@@ -21,7 +21,7 @@ from lbmsolve.support.files import FilePath
 from lbmsolve.support.limits import MAX_THREADS
 from lbmsolve.support.supervisor import check_time_limit
 
-ENGINE_CHOICES = ("auto", "rbm", *ENGINES)
+ENGINE_CHOICES = (*PORTFOLIOS, *ENGINES)
 DEVICES = ("cpu", "cuda")
 DEFAULT_SEED = 0
 DEFAULT_SECONDS = 10.0
@@ -76,11 +76,12 @@ class Settings:
     started: float | None = None
 
     def __post_init__(self) -> None:
-        if self.engine not in ENGINE_CHOICES:
-            raise UsageError(f"the engine must be one of {', '.join(ENGINE_CHOICES)}")
+        require_engine(self.engine)
         if self.device not in DEVICES:
             raise UsageError(f"the device must be one of {', '.join(DEVICES)}")
-        if self.device != "cpu" and self.engine not in ("auto", "rbm", "gibbs"):
+        if self.device != "cpu" and not (
+            self.engine in PORTFOLIOS or capabilities(self.engine).on_gpu
+        ):
             raise UsageError(f"only gibbs runs on a GPU: use it, auto or rbm, not {self.engine}")
         check_time_limit(self.time_limit)
         _require_whole("threads", self.threads, 1, MAX_THREADS)

@@ -1,6 +1,7 @@
-"""A problem as one run takes it: with its assumptions, and with the clauses to search."""
+"""A problem as one run takes it: with its assumptions, and with the terms to search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from lbmsolve.logic.clauses import Clauses
 from lbmsolve.logic.given import Given, resolve_literals
 from lbmsolve.logic.problem import Cnf, Problem
+from lbmsolve.logic.terms import Terms
+from lbmsolve.solve.features import Features, features_of
 from lbmsolve.support.arrays import Array, Bools
 
 
@@ -15,15 +18,24 @@ from lbmsolve.support.arrays import Array, Bools
 class Task:
     problem: Problem
     assumed: Array
-    clauses: Clauses
+    terms: Terms = field(default_factory=Terms)
 
     @classmethod
     def of(cls, problem: Problem, assume: Given) -> Self:
         assumed = np.array(resolve_literals(problem, assume), np.int32)
-        clauses = problem.encode()
+        terms = problem.encode()
         if len(assumed):
-            clauses += Clauses.from_matrix(assumed[:, None])
-        return cls(problem, assumed, clauses)
+            terms = replace(terms, clauses=terms.clauses + Clauses.from_matrix(assumed[:, None]))
+        return cls(problem, assumed, terms)
+
+    @property
+    def clauses(self) -> Clauses:
+        """All the terms as clauses, which is the only kind that the provers take."""
+        return self.terms.as_clauses
+
+    @cached_property
+    def features(self) -> Features:
+        return features_of(self.terms)
 
     @property
     def has_own_clauses(self) -> bool:

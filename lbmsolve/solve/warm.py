@@ -3,8 +3,8 @@
 import numpy as np
 
 from lbmsolve.engines.gibbs.recombine import adopt_gains
-from lbmsolve.engines.protocol import ENGINES, load_engine
-from lbmsolve.engines.repair.engine import STYLES, Repair
+from lbmsolve.engines.registry import ENGINES, load_engine
+from lbmsolve.engines.repair.engine import STRATEGIES, Repair
 from lbmsolve.logic.clauses import Clauses
 from lbmsolve.logic.indexed import index_clauses
 from lbmsolve.preprocess.eliminate import eliminate
@@ -29,5 +29,5 @@ def warm() -> None:
                 search.advance(8, 8)
     # `repair` tries its styles in turn, and the confined one has kernels of its own.
     search = Repair(Machine(hard + hard.weighted([1] * len(rows)))).start(np.random.default_rng(0))
-    for _ in range(2 * len(STYLES)):
+    for _ in range(2 * len(STRATEGIES)):
         search.advance(10**6, np.inf)

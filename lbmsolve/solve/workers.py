@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from lbmsolve.engines.protocol import TooLargeError
+from lbmsolve.engines.registry import capabilities
 from lbmsolve.solve.engine_factory import EngineFactory
 from lbmsolve.solve.forecast import ProofForecast
 from lbmsolve.solve.portfolio import (
@@ -95,13 +96,13 @@ class Workers:
         first = prover or next(iter(engines))
         due = Scheduler[Runner](dict.fromkeys(engines, _LESSER_DELAY / shares.get(PROVER, 1.0)))
         due[first] = 0.0
-        needed = "engines.repair.move" if "repair" in shares else "preprocess.simplify"
-        if prover and engines and not has_compiled_code(f"lbmsolve.{needed}"):
+        needed = (capabilities(engine.name).slowest_to_compile for engine in engines)
+        if prover and not all(map(has_compiled_code, needed)):
             # Compiling must begin before the end, or no short run would ever warm the cache.
             delay = min(_COMPILE_SECONDS, shared.deadline - time.monotonic() - 0.3)
             due |= dict.fromkeys(engines, max(delay, _LESSER_DELAY) / shares[PROVER])
         for engine in list(engines)[1:]:
-            due[engine] += _BUILDING_A_LITERAL * len(shared.task.clauses.literals) / engines[engine]
+            due[engine] += _BUILDING_A_LITERAL * shared.task.terms.literal_count / engines[engine]
         if linear:
             due[linear] = linear_delay(shared.task.clauses)
         if self._provers and not prover:

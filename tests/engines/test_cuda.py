@@ -5,6 +5,7 @@ import random
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -17,10 +18,11 @@ from lbmsolve import Machine
 from lbmsolve.engines.gibbs.fields import build_fields
 from lbmsolve.engines.gibbs.population import LanePopulation
 from lbmsolve.engines.gibbs.recombine import adopt_gains
-from lbmsolve.engines.protocol import CUDA_GIBBS, load_engine
+from lbmsolve.engines.registry import CUDA_GIBBS, load_engine
 from lbmsolve.engines.weights import NO_COST_YET, narrow_weights
 from lbmsolve.generate.random_graph import random_graph
 from lbmsolve.generate.random_sat import random_ksat, with_random_weights
+from lbmsolve.preprocess.simplify import simplify
 from lbmsolve.solve.devices import plan_for_device
 from lbmsolve.solve.settings import Settings
 from tests import command, naive
@@ -44,6 +46,16 @@ def all_values(chains):
     """A row for each variable, in sweep order, and a column for each chain."""
     words = chains._chains.words.copy_to_host().view(np.uint8)
     return np.unpackbits(words, bitorder="little").reshape(-1, chains.count).view(bool)
+
+
+def coupled(gpu):
+    """Couplings of both signs, alone and among clauses."""
+    size = 2000 if gpu else 8
+    graph = random_graph(size, 2 * size, signed=True).encode()
+    return [
+        simplify(graph).terms,
+        simplify(replace(graph, clauses=random_ksat(size, 3, 3).weighted([1, 2, 3]))).terms,
+    ]
 
 
 def hubs(leaves, length, heaviest):
@@ -70,14 +82,15 @@ def test_a_cold_sweep_is_the_cpus_bit_for_bit(gpu, monkeypatch):
         monkeypatch.setattr(runtime, "BLOCK", 3)
     heavy_edge = naive.as_clauses([[1, 2], [-1, -2], [2, 3]], [101, 100, 7])
     uneven = random_ksat(8, 24, 3).weighted([10 ** (index % 8) for index in range(24)])
-    formulas = [*tidy_formulas(4, 300 if gpu else 25), heavy_edge, uneven]
+    formulas = [*tidy_formulas(4, 300 if gpu else 25), heavy_edge, uneven, *coupled(gpu)]
     formulas += [hubs(200, 2, 1), hubs(60, 3, 99), hubs(20, 5, 10**7)]
     if gpu:
         formulas += [hubs(70_000, 2, 1), hubs(3000, 32, 9), random_ksat(300_000, 2_000_000, 3)]
         formulas += [with_random_weights(random_ksat(400, 80_000, 2), 1000)]
     for clauses in formulas:
         engine, chains, rng = populate(clauses)
-        twin = LanePopulation(engine.model, build_fields(engine.model.indexed, *prepared[-1]), rng)
+        fields = build_fields(engine.model.indexed, *prepared[-1], len(engine.model.hard))
+        twin = LanePopulation(engine.model, fields, rng)
         last_64 = np.packbits(all_values(chains)[:, -64:], axis=1, bitorder="little")
         twin._words[:] = last_64.view(np.uint64).ravel()
         for population in (chains, twin):
@@ -108,14 +121,14 @@ def test_merging_islands_is_the_cpus_recombining(gpu, monkeypatch):
 
     if not gpu:
         monkeypatch.setattr("lbmsolve.engines.gibbs.cuda.runtime.BLOCK", 3)
-    formulas = [*tidy_formulas(8, 40 if gpu else 4)]
+    formulas = [*tidy_formulas(8, 40 if gpu else 4), *coupled(gpu)]
     formulas += [random_graph(20_000, 30_000).encode()] if gpu else []
     for clauses in formulas:
         engine, chains, rng = populate(clauses)
         chains.sweep(np.zeros(3, np.float32), rng)
         islands, costs = chains.pace.islands, chains.costs(mirrored=False)
         expected = all_values(chains)[:, 5::islands].T.copy()
-        mirrors = not clauses.hard.any()
+        mirrors = not engine.model.hard.any()
         list(chains.merge_islands(mirrors))
         best_of_each = costs.reshape(-1, islands).min(axis=0)
         assert (chains.costs(mirrored=False)[:islands] <= best_of_each).all()

@@ -1,17 +1,16 @@
-"""The conformance suite: every engine in the table must pass, and `gibbs` on a GPU too."""
+"""Our engines, and `gibbs` on a GPU: the public conformance suite, and harder cases."""
 
 import random
 from functools import partial
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 
 import lbmsolve
-from lbmsolve import Machine, Status
-from lbmsolve.engines.protocol import CUDA_GIBBS, ENGINES, load_engine
-from lbmsolve.generate.random_sat import random_ksat, with_random_weights
-from lbmsolve.preprocess.simplify import simplify
+from lbmsolve import Status
+from lbmsolve.engines.registry import CUDA_GIBBS, ENGINES
+from lbmsolve.generate.random_sat import random_ksat
+from lbmsolve.testing import CHECKS, Subject
 from tests import naive
 from tests.waiting import TIMEOUT
 
@@ -28,6 +27,7 @@ def engine(request):
         simulated = not request.getfixturevalue("gpu")
     return SimpleNamespace(
         name=name,
+        subject=Subject(**options, rounds=3 if simulated else 100, steps=ENOUGH_STEPS),
         sat=partial(lbmsolve.sat, **options),
         maxsat=partial(lbmsolve.maxsat, **options),
         size=lambda full, small: small if simulated else full,
@@ -48,19 +48,9 @@ def test_reaches_the_brute_force_optimum(engine):
             assert naive.cost(clauses, weights, result.values) == best
 
 
-def test_reports_only_feasible_improvements(engine):
-    soft = with_random_weights(random_ksat(30, 200, 2, seed=1), 50)
-    clauses = simplify(random_ksat(30, 60, 3, seed=2, planted=True) + soft).clauses
-    search = load_engine(engine.name)(Machine(clauses)).start(np.random.default_rng(0))
-    costs = []
-    for _ in range(engine.size(300, 3)):
-        progress = search.advance(500, float("inf"))
-        assert progress.steps >= 1
-        if progress.improved is not None:
-            costs.append(clauses.cost(progress.improved))
-    assert costs
-    assert None not in costs
-    assert costs == sorted(set(costs), reverse=True)
+@pytest.mark.parametrize("check", CHECKS)
+def test_conforms(engine, check):
+    check(engine.subject)
 
 
 @pytest.mark.parametrize("threads", [1, 2])

@@ -55,11 +55,11 @@ def test_a_cold_sweep_descends_the_machines_energy():
     rng, widths = np.random.default_rng(0), set()
     for clauses in tidy_formulas(4, 100, hard_chance=0):
         indexed, count = index_clauses(clauses), clauses.variable_count
-        weights, lane_type = fit_lanes(indexed, narrow_weights(clauses).astype(float))
+        weights, lane_type = fit_lanes(indexed, narrow_weights(clauses).astype(float), len(clauses))
         widths.add(lane_type)
         machine, fields = (
             Machine(clauses.weighted(weights)),
-            build_fields(indexed, weights, lane_type),
+            build_fields(indexed, weights, lane_type, len(clauses)),
         )
         chains = new_chains(fields, rng)
         chains.words[:count] = rng.integers(2**64, size=count, dtype=np.uint64)
@@ -77,7 +77,9 @@ def test_a_cold_sweep_descends_the_machines_energy():
 def test_warm_sweeps_sample_the_boltzmann_distribution():
     clauses = naive.as_clauses([[1, 2], [-1, 3, 4], [-2, -3, -4, 1], [-1], [4]], [3, 2, 2, 1, 1])
     indexed, rng = index_clauses(clauses), np.random.default_rng(0)
-    fields = build_fields(indexed, *fit_lanes(indexed, clauses.weights.astype(float)))
+    fields = build_fields(
+        indexed, *fit_lanes(indexed, clauses.weights.astype(float), len(clauses)), len(clauses)
+    )
     chains, total = new_chains(fields, rng), 0
     for _ in range(300):
         chains.words[:4] = rng.integers(2**64, size=4, dtype=np.uint64)
@@ -92,7 +94,7 @@ def test_warm_sweeps_sample_the_boltzmann_distribution():
 def test_a_hub_never_overflows_its_lanes(degree):
     clauses = naive.as_clauses([[1, leaf] for leaf in range(2, degree + 2)], [1] * degree)
     indexed = index_clauses(clauses)
-    fields = build_fields(indexed, *fit_lanes(indexed, np.ones(degree)))
+    fields = build_fields(indexed, *fit_lanes(indexed, np.ones(degree), degree), degree)
     chains = new_chains(fields, np.random.default_rng(0))
     chains.words[:] = 0
     chains.words[0] = 0xFFFF
@@ -138,7 +140,7 @@ def test_weighting_keeps_its_gains_right():
         now = np.array([naive.holds(row, state.value) for row in clauses.rows()], int)
         for variable in range(clauses.variable_count):
             after = [naive.holds(row, flipped(state.value, variable)) for row in clauses.rows()]
-            change = (after - now) * state.clauses["confidence"].astype(float)
+            change = (after - now) * state.clauses["penalty"].astype(float)
             expected = [change[clauses.hard].sum(), change[~clauses.hard].sum()]
             assert list(state.variables["gain"][variable]) == expected
 

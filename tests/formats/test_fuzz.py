@@ -102,7 +102,7 @@ def test_problems(name, text, tmp_path):
         with suppress(InputError):
             problem = load_problem(tmp_path / name)
             read += 1
-            clauses = problem.encode()
+            clauses = problem.encode().as_clauses
             assert np.abs(clauses.literals).max(initial=0) <= clauses.variable_count
             if (expected := plainly_read(name, changed)) is not None:
                 assert as_rows(problem) == expected

@@ -95,7 +95,7 @@ def test_formulas_and_their_clauses_cost_the_same(monkeypatch, growth, unary):
     for _ in range(150):
         base = RandomBase(rng, depth=3, most_formulas=3)
         problem = parse_lbm(base.text)
-        clauses = problem.encode()
+        clauses = problem.encode().as_clauses
         with Cadical195() as solver:
             solver.append_formula(clauses.select(clauses.hard).rows())
             for world in worlds(problem.names):

@@ -6,7 +6,7 @@ import pytest
 
 import lbmsolve
 from lbmsolve import load_problem, maxcut, maxsat, parse_lbm, sat
-from lbmsolve.engines.protocol import ENGINES
+from lbmsolve.engines.registry import ENGINES
 from lbmsolve.engines.repair import trail
 from lbmsolve.logic.knowledge import KnowledgeBase
 from lbmsolve.reasoning import enumeration as hunt

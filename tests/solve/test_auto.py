@@ -14,10 +14,12 @@ import lbmsolve
 from lbmsolve import InputError, Listener, Status, UsageError, maxsat, sat
 from lbmsolve.generate.random_sat import random_ksat
 from lbmsolve.logic.parity import encode_xors
+from lbmsolve.logic.problem import Cnf
 from lbmsolve.provers import optimise
 from lbmsolve.provers.bounds import Hints
 from lbmsolve.provers.messages import LowerBound, Model, Refuted
 from lbmsolve.solve.portfolio import PROVER, plan_cores
+from lbmsolve.solve.task import Task
 from tests import naive
 
 
@@ -49,7 +51,7 @@ def test_sat_matches_brute_force_under_assumptions():
 @pytest.mark.parametrize("glucose_gives_up", [False, True])
 def test_the_provers_bounds_meet_at_rc2s_optimum(monkeypatch, glucose_gives_up):
     if glucose_gives_up:
-        monkeypatch.setattr(optimise.CoreSearch, "settle_feasibility", lambda *_: False)
+        monkeypatch.setattr(optimise.CoreGuided, "settle_feasibility", lambda *_: False)
     rng = random.Random(9)
     for _ in range(500):
         count, clauses, weights = naive.random_formula(rng, 16)
@@ -165,7 +167,11 @@ def test_the_fallback_gets_the_credit_when_surveys_say_nothing():
     assert sat(easy, engine="survey").found_by == "focused, as survey's fallback"
 
 
+def task_of(clauses):
+    return Task.of(Cnf(clauses, np.arange(len(clauses))), ())
+
+
 def test_a_circuit_with_evenly_spread_literals_is_left_to_the_prover():
     gates = encode_xors(random_ksat(3000, 1500, seed=1), 3000)
-    assert plan_cores(gates, "auto", 1)[0][PROVER] > 0.5
-    assert plan_cores(random_ksat(3000, 12_600), "auto", 1)[0][PROVER] < 0.5
+    assert plan_cores(task_of(gates), "auto", 1)[0][PROVER] > 0.5
+    assert plan_cores(task_of(random_ksat(3000, 12_600)), "auto", 1)[0][PROVER] < 0.5

@@ -89,8 +89,8 @@ def test_a_generated_graph_is_the_same_in_both_forms(tmp_path):
         )
     graph, clauses = load_problem(tmp_path / "g.txt"), load_problem(tmp_path / "g.wcnf").clauses
     assert len({tuple(ends) for ends in graph.ends.tolist()}) == 36
-    assert list(graph.encode().rows()) == list(clauses.rows())
-    assert (graph.encode().weights == clauses.weights).all()
+    assert list(graph.encode().as_clauses.rows()) == list(clauses.rows())
+    assert (graph.encode().as_clauses.weights == clauses.weights).all()
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])

@@ -12,7 +12,7 @@ from pysat.solvers import Glucose42
 
 from lbmsolve import Machine, Status, maxsat
 from lbmsolve.engines.repair import engine as repair
-from lbmsolve.engines.repair.part import _nearest
+from lbmsolve.engines.repair.neighbourhood import _nearest
 from lbmsolve.generate.random_sat import random_ksat
 from lbmsolve.logic.problem import Cnf
 from lbmsolve.preprocess.reduce import reduce
@@ -103,22 +103,22 @@ def test_elimination_keeps_every_cost_and_restores_every_model():
     assert gone > 500
 
 
-@pytest.mark.parametrize("style", repair.STYLES)
-def test_every_style_of_repair_keeps_the_hard_clauses_and_counts_its_cost(monkeypatch, style):
-    monkeypatch.setattr(repair, "STYLES", (style._replace(temperature=0.5),))
+@pytest.mark.parametrize("strategy", repair.STRATEGIES)
+def test_every_style_of_repair_keeps_the_hard_clauses_and_counts_its_cost(monkeypatch, strategy):
+    monkeypatch.setattr(repair, "STYLES", (strategy._replace(temperature=0.5),))
     clauses = simplify(naive.as_clauses(*roster(random.Random(2), 8, 10))).clauses
     search = feasible_search(clauses)
     seen = set()
     for _ in range(200):
         search.advance(20_000, np.inf)
-        seen.add(cost := clauses.cost(search._wishes.values(search._chain.held)))
+        seen.add(cost := clauses.cost(search._soft_literals.values(search._chain.held)))
         assert cost == search._chain.totals["cost"][0]
     assert len(seen) > 3
 
 
 def test_a_part_grows_outward_from_its_centre():
     search = feasible_search(simplify(naive.as_clauses(*roster(random.Random(2), 8, 10))).clauses)
-    rows = [{abs(literal) - 1 for literal in row} for row in search._wishes.hard.rows()]
+    rows = [{abs(literal) - 1 for literal in row} for row in search._soft_literals.hard.rows()]
     within = {5}
     for _ in range(4):
         further = within.union(*(row for row in rows if row & within))
@@ -129,16 +129,16 @@ def test_a_part_grows_outward_from_its_centre():
 
 def test_a_part_holds_the_rest_still_and_teaches_the_whole_nothing():
     search = feasible_search(simplify(naive.as_clauses(*roster(random.Random(2), 12, 14))).clauses)
-    parts, held, moved = search._parts, search._chain.held, 0
+    parts, held, moved = search._neighbourhoods, search._chain.held, 0
     learned = search._trail.store.copy(), search._trail.truth.copy()
     for _ in range(30):
         before = held.copy()
         parts.leave()
-        parts.run(repair.STYLES[-1]._replace(temperature=1.0), 20_000)
+        parts.run(repair.STRATEGIES[-1]._replace(temperature=1.0), 20_000)
         is_still = parts._trail.truth != 0
         assert is_still.any()
         assert (held[is_still] == before[is_still]).all()
-        assert search._wishes.hard.cost(held[::2].astype(bool)) == 0
+        assert search._soft_literals.hard.cost(held[::2].astype(bool)) == 0
         moved += (held != before).any()
     assert moved > 10
     assert (search._trail.store == learned[0]).all()
@@ -155,14 +155,14 @@ def test_a_part_holds_the_rest_still_and_teaches_the_whole_nothing():
         ([990, 995, 995, 995, 995, 995, 995, 995], 30, True),
     ],
 )
-def test_hope_of_a_proof_follows_the_bound_and_the_time_left(bounds, seconds_left, is_hopeful):
+def test_hope_of_a_proof_follows_the_bound_and_the_time_left(bounds, seconds_left, prefers_soft):
     shared = shared_state_for([[1, 2], [-1]], [None, 1000])
     shared.deadline = time.monotonic() + seconds_left
     forecast = ProofForecast(shared)
     for spent, bound in enumerate(bounds, 1):
         shared.prove_bound(bound)
         forecast.note(spent)
-    assert forecast.chance(1000) == 1 if is_hopeful else forecast.chance(1000) < 0.15
+    assert forecast.chance(1000) == 1 if prefers_soft else forecast.chance(1000) < 0.15
 
 
 def test_repair_stays_right_after_forgetting_clauses():

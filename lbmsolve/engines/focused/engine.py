@@ -28,7 +28,7 @@ TUNINGS = (
     Tuning(sample=15, hard_step=0.5, soft_step=0.2, soft_growth=1.0, noise=0.03),
     Tuning(10, hard_step=1.0, soft_step=0.3, soft_growth=1.001, noise=0.1, is_impatient=True),
 )
-# Steps without gain before a try is left, for each variable and at most. The confidences that a
+# Steps without gain before a try is left, for each variable and at most. The penalties that a
 # try has learned are most of its worth.
 _PATIENCE, _MOST_PATIENCE = 100, 2_000_000
 _HARD_ONLY_SHARE = 0.7
@@ -101,7 +101,7 @@ class _Tries:
         # Such clauses are mostly meant as hard. But it may be that they cannot all hold.
         if engine.overriding is not None and self._rng.random() < 0.75:
             hard, weights = engine.overriding, weights * ~engine.overriding
-        # With nothing hard the confidences soon reach their cap, and the try is spent.
+        # With nothing hard the penalties soon reach their cap, and the try is spent.
         self._lifetime = 1.0 if hard.any() else 0.1
         return Weighting(engine.indexed, hard, weights, value, next(self._tunings), self._rng)
 

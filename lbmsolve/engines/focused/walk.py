@@ -21,7 +21,7 @@ _BREAK_FACTORS = {4: 2.85, 5: 3.7, 6: 5.1, 7: 5.4}
 _ONE, _HALF_WORD, _LOW_HALF = Word(1), Word(32), Word(0xFFFFFFFF)
 _MINUS_ONE = Word(2**64 - 1)
 # With this many, it pays to find first the few clauses that are close to being violated.
-_MANY_HOLDERS = Word(32)
+_MANY_OCCURRENCES = Word(32)
 _MANY_VIOLATED = Word(256)
 
 
@@ -42,7 +42,7 @@ class Walk:
     def __init__(self, indexed: Indexed, value: Array, rng: np.random.Generator) -> None:
         self._indexed, self._rng = indexed, rng
         lengths = np.diff(indexed.starts)
-        most_holders = np.diff(indexed.holder_starts).max()
+        most_occurrences = np.diff(indexed.occurrence_starts).max()
         self._odds = _odds_by_breaks(float(lengths.mean()))
         self._state = _State(
             value=value,
@@ -50,8 +50,8 @@ class Walk:
             breaks=np.zeros(len(value), np.uint32),
             violated=np.empty(len(lengths) + 1, np.uint32),
             place=np.empty(len(lengths), np.uint32),
-            repaired=np.empty(most_holders + 1, np.uint32),
-            sifted=np.empty(most_holders + 1, np.uint32),
+            repaired=np.empty(most_occurrences + 1, np.uint32),
+            sifted=np.empty(most_occurrences + 1, np.uint32),
             running_odds=np.empty(lengths.max(), np.float32),
         )
         self.violated_count = _count(indexed, self._state)
@@ -105,29 +105,29 @@ def _count(indexed: Indexed, state: _State) -> int:
 
 @inlined
 def _sift(
-    state: _State, holders: Array, begin: Word, end: Word, mark: Word, change: Word, few: Word
+    state: _State, occurrences: Array, begin: Word, end: Word, mark: Word, change: Word, few: Word
 ) -> Word:
     """Update the clauses with more than `few` true literals, and list the rest in `sifted`."""
     count = Word(0)
     for entry in range(begin, end):
-        holder = holders[entry]
-        before = state.tally[holder]
+        clause = occurrences[entry]
+        before = state.tally[clause]
         is_close = before & _LOW_HALF <= few
-        state.tally[holder] = before if is_close else (before + change) ^ mark
-        state.sifted[count] = holder
+        state.tally[clause] = before if is_close else (before + change) ^ mark
+        state.sifted[count] = clause
         count += Word(is_close)
     return count
 
 
 @inlined
-def _add_true(state: _State, holders: Array, begin: Word, end: Word, mark: Word) -> Word:
+def _add_true(state: _State, occurrences: Array, begin: Word, end: Word, mark: Word) -> Word:
     """Returns how many of the clauses were violated, and lists them in `repaired`."""
     count = Word(0)
     for entry in range(begin, end):
-        holder = holders[entry]
-        before = state.tally[holder]
-        state.tally[holder] = (before + _ONE) ^ mark
-        state.repaired[count] = holder
+        clause = occurrences[entry]
+        before = state.tally[clause]
+        state.tally[clause] = (before + _ONE) ^ mark
+        state.repaired[count] = clause
         count += Word(before == 0)
         critical = Word(before & _LOW_HALF == _ONE)
         state.breaks[(before >> _HALF_WORD) * critical] -= critical
@@ -136,13 +136,13 @@ def _add_true(state: _State, holders: Array, begin: Word, end: Word, mark: Word)
 
 @inlined
 def _remove_true(
-    state: _State, holders: Array, begin: Word, end: Word, mark: Word, violated_count: Word
+    state: _State, occurrences: Array, begin: Word, end: Word, mark: Word, violated_count: Word
 ) -> Word:
     for entry in range(begin, end):
-        holder = holders[entry]
-        after = (state.tally[holder] - _ONE) ^ mark
-        state.tally[holder] = after
-        state.violated[violated_count] = holder
+        clause = occurrences[entry]
+        after = (state.tally[clause] - _ONE) ^ mark
+        state.tally[clause] = after
+        state.violated[violated_count] = clause
         violated_count += Word(after == 0)
         critical = Word(after & _LOW_HALF == _ONE)
         state.breaks[(after >> _HALF_WORD) * critical] += critical
@@ -158,7 +158,7 @@ def _flip(
     Mispredicted branches would be most of the cost, so the loops over a literal's clauses have
     none: they store every time, and count the store only if it was due.
     """
-    codes, starts, holders, holder_starts = indexed
+    codes, starts, occurrences, occurrence_starts = indexed
     value, _, breaks, violated, place, repaired, sifted, running_odds = state
     count, upcoming = Word(violated_count), _MINUS_ONE
     for step in range(steps):
@@ -173,7 +173,7 @@ def _flip(
         if count > _MANY_VIOLATED:
             prefetch(codes, starts[violated[upcoming]])
             for entry in range(starts[clause], starts[clause + _ONE]):
-                prefetch(holders, holder_starts[codes[entry]])
+                prefetch(occurrences, occurrence_starts[codes[entry]])
         first = Word(starts[clause])
         length = Word(starts[clause + _ONE]) - first
         total = np.float32(0)
@@ -191,19 +191,19 @@ def _flip(
         variable = code >> _ONE
         mark = variable << _HALF_WORD
         value[variable] ^= 1
-        begin, end = Word(holder_starts[code]), Word(holder_starts[code + _ONE])
-        if end - begin < _MANY_HOLDERS:
-            repaired_count = _add_true(state, holders, begin, end, mark)
+        begin, end = Word(occurrence_starts[code]), Word(occurrence_starts[code + _ONE])
+        if end - begin < _MANY_OCCURRENCES:
+            repaired_count = _add_true(state, occurrences, begin, end, mark)
         else:
-            end = _sift(state, holders, begin, end, mark, _ONE, _ONE)
+            end = _sift(state, occurrences, begin, end, mark, _ONE, _ONE)
             repaired_count = _add_true(state, sifted, Word(0), end, mark)
         code ^= _ONE
         old_count = count
-        begin, end = Word(holder_starts[code]), Word(holder_starts[code + _ONE])
-        if end - begin < _MANY_HOLDERS:
-            count = _remove_true(state, holders, begin, end, mark, count)
+        begin, end = Word(occurrence_starts[code]), Word(occurrence_starts[code + _ONE])
+        if end - begin < _MANY_OCCURRENCES:
+            count = _remove_true(state, occurrences, begin, end, mark, count)
         else:
-            end = _sift(state, holders, begin, end, mark, _MINUS_ONE, Word(2))
+            end = _sift(state, occurrences, begin, end, mark, _MINUS_ONE, Word(2))
             count = _remove_true(state, sifted, Word(0), end, mark, count)
         for index in range(old_count, count):
             place[violated[index]] = index

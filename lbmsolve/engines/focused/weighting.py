@@ -1,8 +1,8 @@
-"""Focused search with adaptive confidence, for soft clauses among hard ones.
+"""Focused search with dynamic clause penalties, for soft clauses among hard ones.
 
 It follows NuWLS (Chu, Cai and Luo) and SPB (Zheng and others). While some flip gains, take the best
 of a sample. At a local optimum, grow more confident in whatever is violated, then flip within a
-violated clause, hard ones first. Each hard clause has its own confidence. The soft clauses share
+violated clause, hard ones first. Each hard clause has its own penalty. The soft clauses share
 one, which grows while the cost is no better than the best so far.
 """
 
@@ -18,7 +18,7 @@ from lbmsolve.support.compile import borrowing_kernel, inlined, kernel
 from lbmsolve.support.random_bits import Word, below, fresh_state, next_state
 
 HARD, SOFT = 0, 1
-# The mean soft clause's confidence. Confidences are whole numbers, so gains never drift.
+# The mean soft clause's penalty. Penalties are whole numbers, so gains never drift.
 _UNIT = 2.0**16
 _ONE = Word(1)
 # One greedy flip in 32 takes any variable that gains.
@@ -28,13 +28,13 @@ _CLAUSE = np.dtype(
     [
         ("true_count", np.uint32),
         ("true_xor", np.uint32),  # of the true literals' variables: the critical one, if just one
-        ("confidence", np.float32),
+        ("penalty", np.float32),
         ("kind", np.uint32),
     ]
 )
 _VARIABLE = np.dtype(
     [
-        ("gain", np.float64, 2),  # confidence won by a flip, in hard and in soft clauses
+        ("gain", np.float64, 2),  # penalty won by a flip, in hard and in soft clauses
         ("flipped_at", np.int64),
         ("listed", np.int64),  # whether it is among the candidates
     ]
@@ -46,7 +46,7 @@ _TOTALS = np.dtype(
         ("unsaved", np.uint64),  # flips since `best` was the present assignment
         ("cost", np.uint64),
         ("best_cost", np.uint64),
-        ("soft_confidence", np.float64),
+        ("soft_penalty", np.float64),
         ("step", np.int64),
         ("improved_at", np.int64),
     ]
@@ -59,7 +59,7 @@ class Tuning(NamedTuple):
     soft_step: float
     soft_growth: float
     noise: float  # the chance that a focused flip is random
-    # Whether soft confidence also grows while hard clauses are violated.
+    # Whether soft penalty also grows while hard clauses are violated.
     is_impatient: bool = False
 
 
@@ -95,9 +95,9 @@ class Weighting:
         guide = guide_weights(weights)
         mean = float(guide.sum()) / max(1, int(np.count_nonzero(guide))) or 1.0
         relative = np.maximum(guide * (_UNIT / mean), 1)
-        clauses["confidence"] = np.where(hard, _UNIT * tuning.hard_step, relative).round()
+        clauses["penalty"] = np.where(hard, _UNIT * tuning.hard_step, relative).round()
         totals["best_cost"] = NO_COST_YET
-        totals["soft_confidence"] = 0 if hard.any() else 1
+        totals["soft_penalty"] = 0 if hard.any() else 1
         self._state = _State(
             clauses=clauses,
             variables=np.zeros(len(value), _VARIABLE),
@@ -110,7 +110,7 @@ class Weighting:
             place=np.empty(len(hard), np.uint32),
             candidates=np.empty(len(value), np.uint32),
         )
-        self._base = clauses["confidence"].copy() if not hard.any() else np.zeros(0, np.float32)
+        self._base = clauses["penalty"].copy() if not hard.any() else np.zeros(0, np.float32)
         _count(indexed, self._state)
 
     @property
@@ -135,7 +135,7 @@ class Weighting:
 @inlined
 def _gain(state: _State, variable: Word) -> float:
     gain = state.variables[variable]["gain"]
-    total: float = gain[HARD] + state.totals[0]["soft_confidence"] * gain[SOFT]
+    total: float = gain[HARD] + state.totals[0]["soft_penalty"] * gain[SOFT]
     return total
 
 
@@ -164,7 +164,7 @@ def _mark_violated(indexed: Indexed, state: _State, clause: Word) -> None:
     state.place[clause] = totals["violated"][kind]
     totals["violated"][kind] += _ONE
     totals["cost"] += state.weights[clause]
-    _credit_clause(indexed, state, clause, state.clauses[clause]["confidence"])
+    _credit_clause(indexed, state, clause, state.clauses[clause]["penalty"])
 
 
 @inlined
@@ -174,7 +174,7 @@ def _mark_satisfied(indexed: Indexed, state: _State, clause: Word) -> None:
     gap, last = state.place[clause], state.violated[kind, totals["violated"][kind]]
     state.violated[kind, gap], state.place[last] = last, gap
     totals["cost"] -= state.weights[clause]
-    _credit_clause(indexed, state, clause, -state.clauses[clause]["confidence"])
+    _credit_clause(indexed, state, clause, -state.clauses[clause]["penalty"])
 
 
 @kernel
@@ -189,7 +189,7 @@ def _count(indexed: Indexed, state: _State) -> None:
         if record["true_count"] == 0:
             _mark_violated(indexed, state, Word(clause))
         elif record["true_count"] == 1:
-            state.variables[record["true_xor"]]["gain"][record["kind"]] -= record["confidence"]
+            state.variables[record["true_xor"]]["gain"][record["kind"]] -= record["penalty"]
 
 
 @inlined
@@ -198,26 +198,30 @@ def _flip(indexed: Indexed, state: _State, variable: Word) -> None:
     hard_gain, soft_gain = own_gain[HARD], own_gain[SOFT]
     made_true = variable + variable + Word(state.value[variable])
     state.value[variable] ^= 1
-    for entry in range(indexed.holder_starts[made_true], indexed.holder_starts[made_true + _ONE]):
-        clause = Word(indexed.holders[entry])
+    for entry in range(
+        indexed.occurrence_starts[made_true], indexed.occurrence_starts[made_true + _ONE]
+    ):
+        clause = Word(indexed.occurrences[entry])
         record = state.clauses[clause]
         if record["true_count"] == 0:
             _mark_satisfied(indexed, state, clause)
         elif record["true_count"] == 1:
-            state.variables[record["true_xor"]]["gain"][record["kind"]] += record["confidence"]
+            state.variables[record["true_xor"]]["gain"][record["kind"]] += record["penalty"]
             _consider(state, Word(record["true_xor"]))
         record["true_count"] += 1
         record["true_xor"] ^= variable
     made_false = made_true ^ _ONE
-    for entry in range(indexed.holder_starts[made_false], indexed.holder_starts[made_false + _ONE]):
-        clause = Word(indexed.holders[entry])
+    for entry in range(
+        indexed.occurrence_starts[made_false], indexed.occurrence_starts[made_false + _ONE]
+    ):
+        clause = Word(indexed.occurrences[entry])
         record = state.clauses[clause]
         record["true_count"] -= 1
         record["true_xor"] ^= variable
         if record["true_count"] == 0:
             _mark_violated(indexed, state, clause)
         elif record["true_count"] == 1:
-            state.variables[record["true_xor"]]["gain"][record["kind"]] -= record["confidence"]
+            state.variables[record["true_xor"]]["gain"][record["kind"]] -= record["penalty"]
     own_gain[HARD], own_gain[SOFT] = -hard_gain, -soft_gain
     _consider(state, variable)
     totals = state.totals[0]
@@ -279,23 +283,23 @@ def _best_candidate(state: _State, sample: int, random: Word) -> tuple[Word, flo
 
 
 @inlined
-def _raise_confidence(indexed: Indexed, state: _State, base: Array, tuning: Tuning) -> None:
+def _raise_penalty(indexed: Indexed, state: _State, base: Array, tuning: Tuning) -> None:
     totals = state.totals[0]
     kind = HARD if totals["violated"][HARD] else SOFT
     is_no_better = totals["cost"] >= totals["best_cost"]
     if (kind == SOFT or (tuning.is_impatient and is_no_better)) and len(base) == 0:
-        grown = (totals["soft_confidence"] + tuning.soft_step) * tuning.soft_growth
-        totals["soft_confidence"] = min(grown, 1e9)
+        grown = (totals["soft_penalty"] + tuning.soft_step) * tuning.soft_growth
+        totals["soft_penalty"] = min(grown, 1e9)
     for index in range(totals["violated"][kind]):
         clause = Word(state.violated[kind, index])
         record = state.clauses[clause]
-        before = record["confidence"]
+        before = record["penalty"]
         if kind == HARD:
-            record["confidence"] += np.floor(_UNIT * tuning.hard_step)
+            record["penalty"] += np.floor(_UNIT * tuning.hard_step)
         elif len(base) and before < 64 * base[clause]:
             # With no hard clauses to push against, the soft ones must push against each other.
-            record["confidence"] += base[clause]
-        _credit_clause(indexed, state, clause, np.float64(record["confidence"]) - before)
+            record["penalty"] += base[clause]
+        _credit_clause(indexed, state, clause, np.float64(record["penalty"]) - before)
 
 
 @inlined
@@ -329,6 +333,6 @@ def _search(
         sample = 1 if random & _SLIP_MASK == 0 else tuning.sample
         variable, gain = _best_candidate(state, sample, random)
         if gain == 0:
-            _raise_confidence(indexed, state, base, tuning)
+            _raise_penalty(indexed, state, base, tuning)
             variable = _focused_choice(indexed, state, tuning.noise, random)
         _flip(indexed, state, variable)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lbmsolve.engines.gibbs.fields import LaneType, build_fields, fit_lanes
+from lbmsolve.engines.gibbs.fields import LaneType, build_fields, fit_lanes, per_violation
 from lbmsolve.engines.gibbs.lanes import LANES
 from lbmsolve.engines.gibbs.population import LanePopulation, Model, Population
 from lbmsolve.engines.gibbs.recombine import adopt_gains
@@ -28,6 +28,8 @@ from lbmsolve.support.arrays import Array
 _FIRST_ANNEAL, _LONGEST_ANNEAL = 12, 2**24
 # Temperatures, as fractions of the spread of the fields over random assignments.
 _HOT, _COLD = 0.32, 0.06
+# The last temperature but 0, as a fraction of a light weight: the one at this quantile.
+_FROZEN, _LIGHT_QUANTILE = 0.3, 0.1
 _STEPS_PER_SCORE = 100_000
 _FEWEST_TO_RECOMBINE = 16
 _GAINS_TO_TELL, _LUCK_TO_TELL = 3, 2
@@ -43,37 +45,44 @@ class _Landscape(NamedTuple):
 
 class Gibbs:
     def __init__(self, machine: Machine) -> None:
-        clauses = machine.clauses
-        self.position = np.empty(clauses.variable_count, np.int32)
-        self.position[self._sweep_order(clauses)] = np.arange(clauses.variable_count)
-        literals = (self.position[np.abs(clauses.literals) - 1] + 1) * np.sign(clauses.literals)
-        indexed = index_clauses(replace(clauses, literals=literals))
-        self.model = Model(indexed, clauses.hard, narrow_weights(clauses))
+        clauses, couplings = machine.terms.clauses, machine.terms.couplings.lists
+        terms = clauses + couplings if len(couplings) else clauses
+        # A coupling counts as two clauses, since it acts on both values of a variable.
+        degree = np.bincount(np.abs(terms.literals) - 1, minlength=terms.variable_count)
+        degree += np.bincount(np.abs(couplings.literals) - 1, minlength=terms.variable_count)
+        self.position = np.empty(terms.variable_count, np.int32)
+        self.position[self._sweep_order(terms, degree)] = np.arange(terms.variable_count)
+        literals = (self.position[np.abs(terms.literals) - 1] + 1) * np.sign(terms.literals)
+        indexed = index_clauses(replace(terms, literals=literals))
+        self.model = Model(indexed, clauses.hard, narrow_weights(terms))
         self._lock = threading.Lock()
         self._latest: tuple[int, _Landscape] | None = None
 
     def start(self, rng: np.random.Generator) -> "_Annealer":
         return _Annealer(self, rng)
 
-    def landscape(self, firmness: int) -> _Landscape:
-        """The fields when a hard clause weighs 2^firmness times the heaviest soft one."""
+    def landscape(self, hardness: int) -> _Landscape:
+        """The fields when a hard clause weighs 2^hardness times the heaviest soft one."""
         with self._lock:
-            if self._latest is None or self._latest[0] != firmness:
-                self._latest = firmness, self._build(firmness)
+            if self._latest is None or self._latest[0] != hardness:
+                self._latest = hardness, self._build(hardness)
             return self._latest[1]
 
-    def _build(self, firmness: int) -> _Landscape:
+    def _build(self, hardness: int) -> _Landscape:
         indexed, hard, true_weights = self.model
-        weights = guide_weights(true_weights)
-        weights[hard] = weights.max() * 2.0**firmness or 1.0
-        lane_weights, lane_type = fit_lanes(indexed, weights)
-        lengths = np.diff(indexed.starts).astype(np.float32)
-        variance = np.square(lane_weights, dtype=np.float64) @ (lengths * 2 ** (1 - lengths))
-        lightest = float(np.quantile(lane_weights[:: len(weights) // 10_000 + 1], 0.1))
+        count = len(hard)
+        weights = guide_weights(per_violation(true_weights, count))
+        weights = np.concatenate([weights[:count], weights[count::2]])
+        weights[:count][hard] = weights.max() * 2.0**hardness or 1.0
+        lane_weights, lane_type = fit_lanes(indexed, weights, count)
+        each = per_violation(lane_weights, count)
+        lengths = per_violation(np.diff(indexed.starts).astype(np.float32), count)
+        variance = np.square(each, dtype=np.float64) @ (lengths * 2 ** (1 - lengths))
+        lightest = float(np.quantile(each[:: len(each) // 10_000 + 1], _LIGHT_QUANTILE))
         spread = max(np.sqrt(variance / len(self.position)), lightest / 2)
         cold = _COLD * spread
         # Where weights are uneven, the light clauses freeze long after the heavy ones.
-        frozen = min(cold, 0.3 * lightest)
+        frozen = min(cold, _FROZEN * lightest)
         tail = min(0.5, 0.02 + 0.08 * np.log(cold / frozen))
         knots = np.concatenate([[0], np.linspace(0.99 - tail, 0.99, 8), [1]])
         temperatures = np.concatenate([[_HOT * spread], np.geomspace(cold, frozen, 8), [0]])
@@ -81,18 +90,16 @@ class Gibbs:
 
     # Another device overrides these two, and shares all the rest.
 
-    def _sweep_order(self, clauses: Clauses) -> Array:
+    def _sweep_order(self, terms: Clauses, degree: Array) -> Array:
         """The variables as a sweep meets them.
 
         Variables with as many terms go together, so that the processor can predict its loops, and
         neighbours by number go apart, so that an update seldom waits for the one before.
         """
-        variables = np.abs(clauses.literals) - 1
-        degree = np.bincount(variables, minlength=clauses.variable_count)
         return np.argsort(degree * 3 + np.arange(len(degree)) % 3, kind="stable")
 
     def _prepare(self, lane_weights: Array, lane_type: LaneType) -> Populate:
-        fields = build_fields(self.model.indexed, lane_weights, lane_type)
+        fields = build_fields(self.model.indexed, lane_weights, lane_type, len(self.model.hard))
         return partial(LanePopulation, self.model, fields)
 
 
@@ -102,8 +109,8 @@ class _Annealer:
     def __init__(self, engine: Gibbs, rng: np.random.Generator) -> None:
         self._engine, self._rng = engine, rng
         self._size = len(engine.position)
-        self._firmness = 1
-        self._landscape = engine.landscape(self._firmness)
+        self._hardness = 1
+        self._landscape = engine.landscape(self._hardness)
         self._chains = self._landscape.populate(rng)
         self._best, self._best_cost = np.zeros(self._size, bool), NO_COST_YET
         self._length = _FIRST_ANNEAL
@@ -127,15 +134,15 @@ class _Annealer:
 
     def _anneal_for_ever(self) -> Iterator[int]:
         """Yields the work done, in sweeps, after each small piece."""
-        _, hard, weights = self._engine.model
+        weights = self._engine.model.weights
         while True:
             self._chains.randomise(self._rng)
             costs, sweeps = yield from self._anneal()
             if costs.min() < NO_COST_YET:
                 yield from self._recombine(costs, budget=sweeps // 2)
-            elif weights.any() and 2**self._firmness <= len(hard):
-                self._firmness += 1
-                self._landscape = self._engine.landscape(self._firmness)
+            elif weights.any() and 2**self._hardness <= len(weights):
+                self._hardness += 1
+                self._landscape = self._engine.landscape(self._hardness)
                 self._chains = self._landscape.populate(self._rng)
             self._length = min(2 * self._length, _LONGEST_ANNEAL)
 

@@ -2,14 +2,14 @@
 
 With the hidden layer minimised out, a clause adds its weight to a variable's field in the chains
 where its other literals are all false. Terms name words: word v holds variable v's value in every
-chain, and word n + v its negation.
+chain, and word n + v its negation. The indexed terms from `clause_count` on are couplings.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from lbmsolve.logic.indexed import Indexed
+from lbmsolve.logic.indexed import Indexed, Int
 from lbmsolve.support.arrays import Array, Bools
 from lbmsolve.support.compile import inlined, kernel
 
@@ -25,7 +25,7 @@ class Fields(NamedTuple):
 
     bias: Array
     starts: Array
-    # Clauses of two literals, merged to one term a neighbour: counts where the word is set.
+    # Couplings and binary clauses, merged to one term a neighbour: counts where the word is set.
     pair_words: Array
     pair_weights: Array
     # Clauses of three: counts where both words are set.
@@ -36,38 +36,51 @@ class Fields(NamedTuple):
     long_weights: Array
 
 
-def fit_lanes(indexed: Indexed, weights: Array) -> tuple[Array, LaneType]:
+def per_violation(weights: Array, clause_count: int) -> Array:
+    """Each weight once for each way to violate its term: a clause has one, and a coupling two."""
+    return np.concatenate([weights[:clause_count], np.repeat(weights[clause_count:], 2)])
+
+
+def fit_lanes(indexed: Indexed, weights: Array, clause_count: int) -> tuple[Array, LaneType]:
     """Whole weights and the narrowest lane type that no field of theirs can overflow.
 
     Where the true weights do not fit they are scaled down. That shapes only the proposals.
     """
-    reach = _largest_field(indexed, weights)
+    reach = _largest_field(indexed, weights, clause_count)
     lane_type: LaneType
     for lane_type in (np.int8, np.int16):
         if reach <= np.iinfo(lane_type).max:
             return weights.astype(np.int64), lane_type
     # Rounding adds at most 1 for each of a literal's clauses.
-    slack = int(np.diff(indexed.holder_starts).max())
+    slack = int(_largest_field(indexed, np.ones(len(weights)), clause_count))
+    light = np.quantile(per_violation(weights, clause_count), 0.25)
     lane_type = np.int16
-    if (np.iinfo(np.int16).max - slack) / reach * np.quantile(weights, 0.25) < _RESOLUTION:
+    if (np.iinfo(np.int16).max - slack) / reach * light < _RESOLUTION:
         lane_type = np.int32
     scale = min((np.iinfo(lane_type).max - slack) / reach, 1.0)
     return np.maximum(weights * scale, 1).round().astype(np.int64), lane_type
 
 
 @kernel
-def _largest_field(indexed: Indexed, weights: Array) -> float:
+def _largest_field(indexed: Indexed, weights: Array, clause_count: int) -> float:
+    _, _, occurrences, starts = indexed
     largest = 0.0
-    for code in range(len(indexed.holder_starts) - 1):
+    for code in range(len(starts) - 1):
         total = 0.0
-        for entry in range(indexed.holder_starts[code], indexed.holder_starts[code + 1]):
-            total += weights[indexed.holders[entry]]
+        for entry in range(starts[code], starts[code + 1]):
+            total += weights[occurrences[entry]]
+        # Lists are sorted, so couplings come last. They can push a variable either way.
+        entry = Int(starts[(code ^ 1) + 1]) - 1
+        while entry >= starts[code ^ 1] and occurrences[entry] >= clause_count:
+            total, entry = total + weights[occurrences[entry]], entry - 1
         largest = max(largest, total)
     return largest
 
 
-def build_fields(indexed: Indexed, weights: Array, lane_type: LaneType) -> Fields:
-    variable_count = len(indexed.holder_starts) // 2
+def build_fields(
+    indexed: Indexed, weights: Array, lane_type: LaneType, clause_count: int
+) -> Fields:
+    variable_count = len(indexed.occurrence_starts) // 2
     lengths = np.diff(indexed.starts)
     is_long: Bools = lengths > 3
     pairs = 2 * int((lengths == 2).sum())
@@ -84,7 +97,7 @@ def build_fields(indexed: Indexed, weights: Array, lane_type: LaneType) -> Field
         long_weights=np.empty(longs, np.int32),
     )
     long_number = np.cumsum(is_long, dtype=np.int32) - 1
-    _fill(indexed, weights, long_number, np.full(variable_count, -1), wide)
+    _fill(indexed, weights, clause_count, long_number, np.full(variable_count, -1), wide)
     return wide._replace(
         **{
             name: getattr(wide, name).astype(lane_type, copy=False)
@@ -100,16 +113,21 @@ def _word_where_false(code: int, variable_count: int) -> int:
 
 @kernel
 def _fill(
-    indexed: Indexed, weights: Array, long_number: Array, pair_of: Array, fields: Fields
+    indexed: Indexed,
+    weights: Array,
+    clause_count: int,
+    long_number: Array,
+    pair_of: Array,
+    fields: Fields,
 ) -> None:
-    codes, starts, holders, holder_starts = indexed
+    codes, starts, occurrences, occurrence_starts = indexed
     count = len(fields.bias)
     pair = triple = long = 0
     for variable in range(count):
         first_pair = pair
         for code in range(2 * variable, 2 * variable + 2):
-            for entry in range(holder_starts[code], holder_starts[code + 1]):
-                clause = holders[entry]
+            for entry in range(occurrence_starts[code], occurrence_starts[code + 1]):
+                clause = occurrences[entry]
                 first, length = starts[clause], starts[clause + 1] - starts[clause]
                 weight = weights[clause] * (2 * (code & 1) - 1)
                 if length == 1:
@@ -119,10 +137,14 @@ def _fill(
                     if other & 1 == 0:  # False where the variable is 0: weight · (1 - x).
                         fields.bias[variable] += weight
                         weight = -weight
+                    elif clause >= clause_count:
+                        fields.bias[variable] -= weight
                     if pair_of[other >> 1] < first_pair:
                         pair_of[other >> 1], fields.pair_words[pair] = pair, other >> 1
                         pair += 1
-                    fields.pair_weights[pair_of[other >> 1]] += weight
+                    fields.pair_weights[pair_of[other >> 1]] += weight * (
+                        1 + (clause >= clause_count)
+                    )
                 elif length == 3:
                     one = codes[first + (codes[first] == code)]
                     two = codes[first + 2 - (codes[first + 2] == code)]

@@ -18,7 +18,10 @@ _CHAIN_BITS = np.uint64(1) << np.arange(LANES, dtype=np.uint64)
 
 
 class Model(NamedTuple):
-    """The clauses by which chains are judged, with variables in sweep order."""
+    """The terms by which chains are judged, with variables in sweep order.
+
+    `hard` has an entry for each clause. The terms after those are couplings.
+    """
 
     indexed: Indexed
     hard: Bools

@@ -1,6 +1,6 @@
 """Taking the good parts of many chains into one (Möbius and others' partial transcription).
 
-The variables in which a chain differs from the assignment fall into groups that share no clause
+The variables in which a chain differs from the assignment fall into groups that share no term
 that matters. Each group changes the cost on its own, so each is adopted if it does no harm. On a
 large, loosely knit problem every chain is the best somewhere.
 """
@@ -23,7 +23,7 @@ def adopt_gains(indexed: Indexed, hard: Bools, weights: Array, values: Bools, do
     """Move `values`, which satisfy the hard clauses, towards `donor`. Returns the cost saved."""
     state = values.view(np.uint8) + (values != donor).view(np.uint8) * np.uint8(_DIFFERS)
     group = np.empty(len(values) + 1, np.uint32)
-    return int(_adopt(indexed, hard, weights, values, state, group, np.zeros(len(hard), bool)))
+    return int(_adopt(indexed, hard, weights, values, state, group, np.zeros(len(weights), bool)))
 
 
 @kernel
@@ -36,7 +36,7 @@ def _adopt(
     group: Array,
     met: Bools,
 ) -> Word:
-    codes, starts, holders, holder_starts = indexed
+    codes, starts, occurrences, occurrence_starts = indexed
     saved = Word(0)
     for seed in range(len(values)):
         if state[seed] & (_DIFFERS | _GROUPED) != _DIFFERS:
@@ -48,12 +48,25 @@ def _adopt(
             variable = Word(group[visited])
             visited += _ONE
             first_code = variable + variable
-            for entry in range(holder_starts[first_code], holder_starts[first_code + Word(2)]):
-                clause = Word(holders[entry])
+            for entry in range(
+                occurrence_starts[first_code], occurrence_starts[first_code + Word(2)]
+            ):
+                clause = Word(occurrences[entry])
                 if met[clause]:
                     continue
                 met[clause] = True
                 begin, end = Word(starts[clause]), Word(starts[clause + _ONE])
+                if clause >= len(hard):  # A coupling changes if just one of its ends does.
+                    other = Word(codes[begin] ^ codes[begin + _ONE]) >> _ONE ^ variable
+                    if not state[other] & _DIFFERS:
+                        signs = codes[begin] ^ codes[begin + _ONE]
+                        differ = Word((state[variable] ^ state[other] ^ signs) & 1)
+                        gain += weights[clause] * (_ONE - differ)
+                        loss += weights[clause] * differ
+                    elif not state[other] & _GROUPED:
+                        group[size], size = other, size + _ONE
+                        state[other] |= _GROUPED
+                    continue
                 seen = 0
                 for place in range(begin, end):
                     other = Word(codes[place]) >> _ONE

@@ -133,5 +133,10 @@ def score(indexed: Indexed, hard: Bools, weights: Array, words: Array, costs: Ar
             infeasible |= violating
         else:
             totals = add_where(totals, violating, weights[clause])
+    for coupling in range(len(hard), len(weights)):
+        first = Word(indexed.starts[coupling])
+        one, other = Word(indexed.codes[first]), Word(indexed.codes[first + _ONE])
+        equal = words[one >> _ONE] ^ words[other >> _ONE] ^ (((one ^ other) & _ONE) - _ONE)
+        totals = add_where(totals, equal, weights[coupling])
     store(totals, costs, 0)
     return infeasible

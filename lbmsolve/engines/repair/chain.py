@@ -1,8 +1,8 @@
 """The assignment that the moves change, and what it costs.
 
-Each soft clause has a wish: a literal that is true just when the clause is. A unit clause is its
-own wish, and a longer one gets a new variable. The cost is the weight of the false wishes.
-Moves steer by stakes, which are the weights as floats. `drift` sums the changes in those.
+Each soft clause has a soft literal, which is true just when the clause is. A unit clause is its
+own, and a longer one gets a new variable. The cost is the weight of the false soft literals.
+Moves steer by the guide weights, which are floats. `drift` sums the changes in those.
 """
 
 from typing import NamedTuple
@@ -30,17 +30,17 @@ _PROGRESS = np.dtype([("flipped", np.int32), ("mended", np.int32), ("loss", np.f
 
 
 class Tables(NamedTuple):
-    """What never changes. All but `wishes` go by code."""
+    """What never changes. All but `soft_literals` go by code."""
 
     weights: Array
-    stakes: Array
-    wishes: Array  # heaviest first
-    holders: Array  # the places of the given clauses of three literals or more
-    holder_starts: Array
-    occurrences: Array
+    guide_weights: Array
+    soft_literals: Array  # heaviest first
+    occurrences: Array  # the places of the given clauses of three literals or more
+    occurrence_starts: Array
+    frequencies: Array
 
 
-class Wishes:
+class SoftLiterals:
     def __init__(self, clauses: Clauses) -> None:
         self.variable_count = count = clauses.variable_count
         soft = clauses.select(~clauses.hard)
@@ -62,22 +62,24 @@ class Wishes:
         weights = np.zeros(code_count, np.uint64)
         np.add.at(weights, codes_of(literals), narrow_weights(soft))
         weights -= np.repeat(np.minimum(weights[::2], weights[1::2]), 2)
-        stakes = guide_weights(weights)
-        wishes = np.flatnonzero(stakes)
+        guide = guide_weights(weights)
+        soft_literals = np.flatnonzero(guide)
         stored = hard.select(hard.lengths > 2)
         indexed = index_clauses(stored)
         self.tables = Tables(
             weights=weights,
-            stakes=stakes,
-            wishes=wishes[np.argsort(-stakes[wishes], kind="stable")].astype(np.uint32),
-            holders=places_of(stored).astype(np.uint32)[indexed.holders],
-            holder_starts=indexed.holder_starts,
-            occurrences=np.bincount(codes_of(hard.literals), None, code_count).astype(np.float32),
+            guide_weights=guide,
+            soft_literals=soft_literals[np.argsort(-guide[soft_literals], kind="stable")].astype(
+                np.uint32
+            ),
+            occurrences=places_of(stored).astype(np.uint32)[indexed.occurrences],
+            occurrence_starts=indexed.occurrence_starts,
+            frequencies=np.bincount(codes_of(hard.literals), None, code_count).astype(np.float32),
         )
-        self.is_weighted = len(np.unique(stakes[wishes])) > 1
-        # Stakes stay whole numbers, so that equal losses and gains cancel exactly.
-        steep = np.ceil((stakes / (stakes.max() or 1)) ** 4 * 1e9)
-        self.steep_tables = self.tables._replace(stakes=steep)
+        self.is_weighted = len(np.unique(guide[soft_literals])) > 1
+        # Weights stay whole numbers, so that equal losses and gains cancel exactly.
+        steep = np.ceil((guide / (guide.max() or 1)) ** 4 * 1e9)
+        self.steep_tables = self.tables._replace(guide_weights=steep)
 
     def truth_by_code(self, values: Bools) -> Array:
         full = np.concatenate([values, self._longer.fold(np.logical_or, literal_truth(values))])
@@ -87,17 +89,17 @@ class Wishes:
         return held[: 2 * self.variable_count : 2].astype(bool)
 
     def cost(self, held: Array) -> int:
-        wishes = self.tables.wishes
-        return int(self.tables.weights[wishes[held[wishes] == 0]].sum())
+        soft_literals = self.tables.soft_literals
+        return int(self.tables.weights[soft_literals[held[soft_literals] == 0]].sum())
 
 
 class Chain(NamedTuple):
     held: Array  # by code: 1 for the literals of the assignment
     best: Array  # likewise, for the best since `move_to`
-    violated: Array  # the false wishes
-    place: Array  # by variable: its wish's index in `violated`
+    violated: Array  # the false soft literals
+    place: Array  # by variable: its soft literal's index in `violated`
     log: Array  # the literals flipped since it was last emptied
-    blocked: Array  # by variable: the last wish whose failed move met it, or -1
+    blocked: Array  # by variable: the last soft literal whose failed move met it, or -1
     totals: Array
     # The rest is scratch for one move.
     assumed: Array
@@ -129,7 +131,7 @@ def new_chain(variable_count: int, rng: np.random.Generator) -> Chain:
 
 def move_to(chain: Chain, tables: Tables, held: Array) -> None:
     chain.held[:] = chain.best[:] = held
-    violated = tables.wishes[chain.held[tables.wishes] == 0]
+    violated = tables.soft_literals[chain.held[tables.soft_literals] == 0]
     chain.violated[: len(violated)], chain.place[violated >> 1] = violated, np.arange(len(violated))
     chain.totals["violated"] = len(violated)
     chain.totals["cost"] = chain.totals["best_cost"] = tables.weights[violated].sum()
@@ -141,12 +143,12 @@ def flip_to(chain: Chain, tables: Tables, code: int) -> None:
     totals = chain.totals[0]
     chain.held[code], chain.held[code ^ 1] = 1, 0
     totals["cost"] += tables.weights[code ^ 1] - tables.weights[code]
-    totals["drift"] += tables.stakes[code ^ 1] - tables.stakes[code]
-    if tables.stakes[code] > 0:
+    totals["drift"] += tables.guide_weights[code ^ 1] - tables.guide_weights[code]
+    if tables.guide_weights[code] > 0:
         totals["violated"] -= 1
         gap, last = chain.place[code >> 1], chain.violated[totals["violated"]]
         chain.violated[gap], chain.place[last >> 1] = last, gap
-    elif tables.stakes[code ^ 1] > 0:
+    elif tables.guide_weights[code ^ 1] > 0:
         chain.violated[totals["violated"]], chain.place[code >> 1] = code ^ 1, totals["violated"]
         totals["violated"] += 1
 

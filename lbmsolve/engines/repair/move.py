@@ -4,9 +4,9 @@ It is a short conflict-driven search in which a variable that nothing forces kee
 the chain holds. So the search need not assign every variable. It may stop once each clause that
 lost a literal to a flip holds again, and a move then costs only as much as it disturbs.
 
-The first decisions are assumptions: the forced literals, then wishes to protect. A wish that the
-earlier ones rule out is passed over. If the flips lose more than the move is allowed, the wishes
-that they broke are protected too, and the search goes on from there.
+The first decisions are assumptions: the forced literals, then soft literals to protect. One that
+the earlier ones rule out is passed over. If the flips lose more than the move is allowed, the soft
+literals that they broke are protected too, and the search goes on from there.
 """
 
 from typing import NamedTuple
@@ -35,53 +35,53 @@ _NONE = -1
 _MOST_WORK = 10_000_000
 
 
-class Manner(NamedTuple):
+class MoveOptions(NamedTuple):
     conflicts: int = 100
     # Decide every variable, which lets the far ones pull a long chain of changes to a close.
-    is_thorough: bool = False
-    # Protect from the start the wishes of at least this many times the forced literal's stake,
+    decides_all: bool = False
+    # Protect at once the soft literals of at least this many times the forced literal's weight,
     # each with the chance `protected_share`.
     protect_from: float = np.inf
     protected_share: float = 1.0
-    # Decide a wish to be true even if the chain holds it false.
-    is_hopeful: bool = True
+    # Decide a soft literal to be true even if the chain holds it false.
+    prefers_soft: bool = True
     # Judge the loss only at the end, when the gains are known too.
-    is_patient: bool = False
+    judges_at_end: bool = False
     retries: int = 20
 
 
 @inlined
-def _protect_at_once(chain: Chain, tables: Tables, manner: Manner, forced: int) -> int:
-    """Assume held wishes, roughly the heaviest first. Returns the number of assumptions."""
-    assumed, stakes, count = chain.assumed, tables.stakes, forced
-    for wish in tables.wishes:
-        if stakes[wish] < manner.protect_from * stakes[assumed[0]]:
+def _protect_at_once(chain: Chain, tables: Tables, options: MoveOptions, forced: int) -> int:
+    """Assume held soft literals, roughly the heaviest first. Returns the number of assumptions."""
+    assumed, guide_weights, count = chain.assumed, tables.guide_weights, forced
+    for soft in tables.soft_literals:
+        if guide_weights[soft] < options.protect_from * guide_weights[assumed[0]]:
             break
-        if chain.held[wish] and uniform(chain) < manner.protected_share:
-            assumed[count] = wish
+        if chain.held[soft] and uniform(chain) < options.protected_share:
+            assumed[count] = soft
             count += 1
     for index in range(forced, count):
         other = index + draw(chain, count - index)
-        if stakes[assumed[other]] * (1 + uniform(chain)) >= stakes[assumed[index]]:
+        if guide_weights[assumed[other]] * (1 + uniform(chain)) >= guide_weights[assumed[index]]:
             assumed[index], assumed[other] = assumed[other], assumed[index]
     return count
 
 
 @inlined
 def _protect_broken(chain: Chain, tables: Tables, before: int, flipped: int) -> int:
-    """Assume the wishes that free decisions broke, the heaviest of them first."""
+    """Assume the soft literals that free decisions broke, the heaviest of them first."""
     assumed, count = chain.assumed, before
     for index in range(chain.progress[before]["flipped"], flipped):
-        wish = Int(chain.flips[index]) ^ 1
-        if tables.stakes[wish] > 0:
+        soft = Int(chain.flips[index]) ^ 1
+        if tables.guide_weights[soft] > 0:
             hole = count
             while (
                 hole > max(before, count - 50)
-                and tables.stakes[assumed[hole - 1]] < tables.stakes[wish]
+                and tables.guide_weights[assumed[hole - 1]] < tables.guide_weights[soft]
             ):
                 assumed[hole] = assumed[hole - 1]
                 hole -= 1
-            assumed[hole] = wish
+            assumed[hole] = soft
             count += 1
     return count
 
@@ -103,8 +103,10 @@ def _next_in_queue(trail: Trail, lowest_rank: int) -> int:
 @inlined
 def _mending_literal(trail: Trail, chain: Chain, tables: Tables, false: int) -> int:
     """A literal to flip in a clause that `false` left violated: cheap, and in few clauses."""
-    for holder in range(Int(tables.holder_starts[false]), Int(tables.holder_starts[false + 1])):
-        first = Int(tables.holders[holder]) + BODY
+    for occurrence in range(
+        Int(tables.occurrence_starts[false]), Int(tables.occurrence_starts[false + 1])
+    ):
+        first = Int(tables.occurrences[occurrence]) + BODY
         entry, end = first, first + Int(trail.store[first - BODY + SIZE])
         while entry < end and trail.truth[trail.store[entry]] + chain.held[trail.store[entry]] <= 0:
             entry += 1
@@ -116,8 +118,10 @@ def _mending_literal(trail: Trail, chain: Chain, tables: Tables, false: int) -> 
             code = Int(trail.store[entry])
             if trail.truth[code] == OPEN:
                 noise = uniform(chain)
-                loss = (tables.stakes[code ^ 1] - tables.stakes[code]) * (1 + 0.3 * noise)
-                price = loss, tables.occurrences[code ^ 1] * (1 + noise)
+                loss = (tables.guide_weights[code ^ 1] - tables.guide_weights[code]) * (
+                    1 + 0.3 * noise
+                )
+                price = loss, tables.frequencies[code ^ 1] * (1 + noise)
                 if price < least:
                     chosen, least = code, price
         return chosen
@@ -126,15 +130,15 @@ def _mending_literal(trail: Trail, chain: Chain, tables: Tables, false: int) -> 
 
 @inlined
 def _search(
-    trail: Trail, chain: Chain, tables: Tables, manner: Manner, forced: int, allowance: float
+    trail: Trail, chain: Chain, tables: Tables, options: MoveOptions, forced: int, allowance: float
 ) -> tuple[bool, int]:
     """Whether it found flips that keep the hard clauses and the allowance, and how many it made."""
-    counts, stakes = trail.counts[0], tables.stakes
+    counts, guide_weights = trail.counts[0], tables.guide_weights
     assumptions = forced
-    if manner.protect_from < np.inf:
-        assumptions = _protect_at_once(chain, tables, manner, forced)
-    lowest_rank = -len(trail.variables) if manner.is_thorough else counts["top_rank"] + 1
-    conflicts, retries = manner.conflicts, manner.retries
+    if options.protect_from < np.inf:
+        assumptions = _protect_at_once(chain, tables, options, forced)
+    lowest_rank = -len(trail.variables) if options.decides_all else counts["top_rank"] + 1
+    conflicts, retries = options.conflicts, options.retries
     most_work = counts["work"] + _MOST_WORK + 8 * len(trail.variables)
     # A feasible chain already holds what level 0 does.
     level, seen = 0, counts["assigned"] if forced else 0
@@ -156,20 +160,20 @@ def _search(
             code = Int(trail.codes[index])
             if not chain.held[code]:
                 chain.flips[flipped] = code
-                flipped, loss = flipped + 1, loss + stakes[code ^ 1] - stakes[code]
+                flipped, loss = flipped + 1, loss + guide_weights[code ^ 1] - guide_weights[code]
         seen, code = counts["assigned"], _NONE
         if level < forced:
             code = Int(chain.assumed[level])
             if trail.truth[code] == FALSE:
                 break
-        elif loss <= allowance or manner.is_patient:
+        elif loss <= allowance or options.judges_at_end:
             if level < assumptions:
                 code = Int(chain.assumed[level])
             else:
                 variable = _next_in_queue(trail, lowest_rank)
                 if variable != _NONE:
                     code = 2 * variable + Int(chain.held[2 * variable + 1])
-                    code ^= manner.is_hopeful and stakes[code ^ 1] > 0
+                    code ^= options.prefers_soft and guide_weights[code ^ 1] > 0
                 while code == _NONE and mended < flipped:
                     code = _mending_literal(trail, chain, tables, Int(chain.flips[mended]) ^ 1)
                     mended += code == _NONE
@@ -195,15 +199,15 @@ def _search(
 
 @borrowing_kernel
 def attempt(
-    trail: Trail, chain: Chain, tables: Tables, manner: Manner, forced: int, allowance: float
+    trail: Trail, chain: Chain, tables: Tables, options: MoveOptions, forced: int, allowance: float
 ) -> bool:
     """Try to make true the first `forced` literals of `chain.assumed`.
 
-    With none forced, it looks for any feasible assignment, in a manner that must be thorough,
+    With none forced, it looks for any feasible assignment, with options that decide all variables,
     and leaves the chain where the search got to.
     """
     counts, totals = trail.counts[0], chain.totals[0]
-    found, flipped = _search(trail, chain, tables, manner, forced, allowance)
+    found, flipped = _search(trail, chain, tables, options, forced, allowance)
     if found or not forced:
         for index in range(flipped):
             flip_to(chain, tables, Int(chain.flips[index]))

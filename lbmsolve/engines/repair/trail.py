@@ -88,8 +88,8 @@ def new_trail(clauses: Clauses) -> Trail:
     """For clauses of two literals or more."""
     count = clauses.variable_count
     pairs = index_clauses(clauses.select(clauses.lengths == 2))
-    owners = np.repeat(np.arange(2 * count, dtype=np.uint32), np.diff(pairs.holder_starts))
-    implied = (pairs.codes[::2] ^ pairs.codes[1::2])[pairs.holders] ^ owners
+    owners = np.repeat(np.arange(2 * count, dtype=np.uint32), np.diff(pairs.occurrence_starts))
+    implied = (pairs.codes[::2] ^ pairs.codes[1::2])[pairs.occurrences] ^ owners
     longer = clauses.select(clauses.lengths > 2)
     places = places_of(longer)
     store_size, watches_size = _sizes(int(places[-1]), count)
@@ -107,7 +107,7 @@ def new_trail(clauses: Clauses) -> Trail:
         codes=np.empty(count, np.uint32),
         level_starts=np.empty(2 * count + 4, np.uint32),
         implied=implied,
-        implied_starts=pairs.holder_starts,
+        implied_starts=pairs.occurrence_starts,
         store=store,
         watch_lists=np.zeros(2 * count, _WATCHES),
         watches=np.empty(watches_size, np.uint32),  # Few of its pages are ever touched.

@@ -35,7 +35,7 @@ def random_surveys(indexed: Indexed, rng: np.random.Generator) -> Surveys:
         codes=codes,
         counts=np.bincount(lengths),
         silence=1 - rng.random(len(codes), np.float32) / 2,
-        quiet=np.empty(len(indexed.holder_starts) - 1),
+        quiet=np.empty(len(indexed.occurrence_starts) - 1),
         scratch=np.empty((3, max(_BLOCK, lengths.max()))),
     )
     _multiply_silences(surveys)

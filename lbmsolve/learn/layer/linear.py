@@ -6,7 +6,6 @@ is optimal by duality. Rows left without that proof go to HiGHS.
 """
 
 import math
-import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -86,40 +85,22 @@ def cheapest_world(counts: Counts, costs: Array, seconds: float) -> tuple[Bools 
 
 def _branch_and_bound(counts: Counts, costs: Array, seconds: float) -> tuple[Bools | None, bool]:
     # Late, because they are slow to import and seldom needed.
-    import highspy
     from scipy.sparse import csr_array
 
-    deadline, size = time.monotonic() + seconds, len(costs)
+    from lbmsolve.provers.highs import solve_binary
+
     matrix = csr_array(
         (counts.signs, counts.variables.astype(np.int32), counts.starts.astype(np.int32)),
-        (len(counts.low), size),
+        (len(counts.low), len(costs)),
         copy=True,
     )
     matrix.sum_duplicates()
     negatives = row_sums(counts.signs < 0, counts.starts) * 1.0
     rows = counts.low - negatives, counts.high - negatives
-    columns = np.arange(size, dtype=np.int32)
-    # The relaxation is far quicker, and its optimum is often whole.
-    for whole in (False, True):
-        highs = highspy.Highs()  # type: ignore[no-untyped-call]
-        options: dict[str, float | str] = {"output_flag": False, "threads": 1, "mip_rel_gap": 0.0}
-        options["presolve"] = "on" if whole else "off"
-        options["time_limit"] = max(0.0, deadline - time.monotonic())
-        for name, value in options.items():
-            highs.setOptionValue(name, value)
-        highs.addVars(size, np.zeros(size), np.ones(size))
-        highs.changeColsCost(size, columns, _MAGNIFICATION * costs)
-        highs.changeColsIntegrality(size, columns, np.full(size, whole, np.uint8))
-        highs.addRows(len(negatives), *rows, matrix.nnz, matrix.indptr, matrix.indices, matrix.data)
-        highs.run()
-        status = highs.getModelStatus()
-        if status == highspy.HighsModelStatus.kInfeasible:
-            raise ContradictoryRulesError
-        if highs.getInfo().primal_solution_status == highspy.kSolutionStatusFeasible:
-            point = np.array(highs.getSolution().col_value)
-            if whole or np.abs(point - point.round()).max() < 1e-9:
-                return point > 0.5, status == highspy.HighsModelStatus.kOptimal
-    return None, False
+    found, is_proven = solve_binary(matrix, *rows, _MAGNIFICATION * costs, seconds)
+    if found is None and is_proven:
+        raise ContradictoryRulesError
+    return found, is_proven
 
 
 @inlined

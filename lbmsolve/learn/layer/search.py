@@ -144,17 +144,13 @@ class Projector:
         return worlds, False
 
     def _by_maxsat(self, scores: Array, soft_first: bool, seconds: float) -> Result:
-        clauses, scale = self.rules.encode(), 10**self.rules.decimals
+        clauses, scale = self.rules.encode().as_clauses, 10**self.rules.decimals
         sizes = np.where(np.isinf(scores), 0, np.abs(scores)).tolist()
-        unit_weights = np.array([round(size * _STEPS * scale) for size in sizes], object)
-        weights = clauses.weights.astype(object) * (
-            unit_weights.sum() + 1 if soft_first else _STEPS
-        )
-        unit_weights[np.isinf(scores)] = unit_weights.sum() + weights.sum() + 1
-        soft_literals = Clauses.from_matrix(signed_literals(scores > 0)[:, None]).weighted(
-            unit_weights
-        )
-        joined = clauses.weighted(weights, clauses.hard) + soft_literals
+        units = np.array([round(size * _STEPS * scale) for size in sizes], object)
+        weights = clauses.weights.astype(object) * (units.sum() + 1 if soft_first else _STEPS)
+        units[np.isinf(scores)] = units.sum() + weights.sum() + 1
+        soft = Clauses.from_matrix(signed_literals(scores > 0)[:, None]).weighted(units)
+        joined = clauses.weighted(weights, clauses.hard) + soft
         return maxsat(Cnf(joined, np.arange(len(joined)), has_weights=True), time_limit=seconds)
 
 

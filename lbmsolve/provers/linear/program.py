@@ -7,6 +7,7 @@ import highspy
 import numpy as np
 
 from lbmsolve.logic.clauses import Clauses
+from lbmsolve.provers.highs import new_model, set_options
 from lbmsolve.support.arrays import Array, Bools
 
 _TOLERANCE = 1e-3
@@ -36,17 +37,10 @@ class Program:
         self._columns, self._all = np.array(columns), np.arange(len(columns), dtype=np.int32)
         self._place = np.zeros(soft.variable_count + 1, np.int32)
         self._place[columns] = self._all
-        self._highs = highs = highspy.Highs()  # type: ignore[no-untyped-call]
-        self._set(output_flag=False, threads=1, mip_rel_gap=0.0)
-        highs.addVars(len(columns), np.zeros(len(columns)), np.ones(len(columns)))
         places, weights = self._place[np.abs(soft.literals)], soft.weights.astype(float)
         costs = np.bincount(places, -np.sign(soft.literals) * weights, len(columns))
-        highs.changeColsCost(len(columns), self._all, costs.astype(float))
-        highs.changeObjectiveOffset(weights[soft.literals > 0].sum())
-
-    def _set(self, **options: float) -> None:
-        for name, value in options.items():
-            self._highs.setOptionValue(name, value)
+        self._highs = new_model(costs)
+        self._highs.changeObjectiveOffset(weights[soft.literals > 0].sum())
 
     def literals(self, point: Array) -> Array:
         return np.where(point > 0.5, self._columns, -self._columns)
@@ -71,7 +65,7 @@ class Program:
         """The best point if values may be fractions, and the price of moving each of them."""
         count = len(self._all)
         self._highs.changeColsBounds(count, self._all, np.zeros(count), np.ones(count))
-        self._set(solve_relaxation=True, objective_bound=np.inf)
+        set_options(self._highs, solve_relaxation=True, objective_bound=np.inf)
         self._highs.run()
         if self._highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
             return None
@@ -98,7 +92,7 @@ class Program:
         highs.changeColsIntegrality(len(whole), self._all, whole.astype(np.uint8))
         highs.changeColsBounds(len(fixed), self._all[fixed], values, values)
         nodes = _NODES_FOR_A_PART if len(fixed) else highspy.kHighsIInf
-        self._set(solve_relaxation=False, objective_bound=below, mip_max_nodes=nodes)
+        set_options(highs, solve_relaxation=False, objective_bound=below, mip_max_nodes=nodes)
         highs.cbMipImprovingSolution.subscribe(on_point)
         highs.cbMipInterrupt.subscribe(on_pause)
         highs.clearSolver()

@@ -40,12 +40,12 @@ def search_linear(clauses: Clauses, hints: Hints, send: Send) -> None:
     columns = soft.union(*(row.factors for row in networks.rows))
     direct = [row for row in others if columns.issuperset(map(abs, row))]
     if len(direct) <= max(_CLAUSES_A_COLUMN * len(columns), _FEW_CLAUSES):
-        search = _Search(bounds, sorted(columns), networks.derived, others)
+        search = _CutAndSolve(bounds, sorted(columns), networks.derived, others)
         search.run(networks.rows + [Row.counting(row, 1) for row in direct])
     send(Exhausted())
 
 
-class _Search:
+class _CutAndSolve:
     def __init__(
         self, bounds: Bounds, columns: list[int], derived: set[int], clauses: list[list[int]]
     ) -> None:

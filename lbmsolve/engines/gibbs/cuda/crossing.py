@@ -68,7 +68,7 @@ def _join(parents: Array, one: Word, other: Word) -> None:
 def _judge(
     codes: Array, begin: Word, end: Word, pairs: Pairs, pair: Word
 ) -> tuple[bool, int, Word]:
-    """Whether a clause is at stake; 1 or -1 if adopting mends or breaks it; a differing place."""
+    """Whether a clause may change; 1 or -1 if adopting mends or breaks it; a differing place."""
     held, holds, place, entry = 0, 0, U(0), begin
     while entry < end:
         variable, sign = U(codes[entry] >> U(1)), U(codes[entry] & U(1))
@@ -80,6 +80,18 @@ def _judge(
             return False, 0, place
         entry = U(entry + U(1))
     return held + holds > 0, holds - held, place
+
+
+@on_gpu
+def _judge_coupling(codes: Array, begin: Word, pairs: Pairs, pair: Word) -> tuple[bool, int, Word]:
+    """As `_judge`. A coupling changes if just one of its ends does."""
+    one, other = codes[begin], codes[begin + U(1)]
+    child, donor = _values(pairs, U(one >> U(1)), pair)
+    other_child, other_donor = _values(pairs, U(other >> U(1)), pair)
+    held = int((child ^ other_child ^ one ^ other) & U(1))
+    holds = int((donor ^ other_donor ^ one ^ other) & U(1))
+    place = at(U((one if child != donor else other) >> U(1)), pairs.shift, pair)
+    return child != donor or other_child != other_donor, holds - held, place
 
 
 @gpu_kernel(1024)
@@ -95,7 +107,7 @@ def cross(
     """Each child takes those groups of its donor's `size` variables that do it no harm."""
     grid, first, stride = cuda.cg.this_grid(), cuda.grid(1), cuda.gridsize(1)
     parents, hard_gains, gains, losses = groups
-    places, items = size << int(pairs.shift), len(hard) << int(pairs.shift)
+    places, items = size << int(pairs.shift), len(weights) << int(pairs.shift)
     for place in range(first, places, stride):
         parents[place], hard_gains[place], gains[place], losses[place] = place, 0, 0, 0
     grid.sync()
@@ -103,14 +115,17 @@ def cross(
         for item in range(first, items, stride):
             clause, pair = split(item, pairs.shift)
             begin, end = starts[clause], starts[clause + U(1)]
-            at_stake, change, member = _judge(codes, begin, end, pairs, pair)
-            if joining and at_stake:
+            if clause < len(hard):
+                may_change, change, member = _judge(codes, begin, end, pairs, pair)
+            else:
+                may_change, change, member = _judge_coupling(codes, begin, pairs, pair)
+            if joining and may_change:
                 for entry in range(begin, end):
                     variable = U(codes[entry] >> U(1))
                     child, donor = _values(pairs, variable, pair)
                     if child != donor and at(variable, pairs.shift, pair) != member:
                         _join(parents, member, at(variable, pairs.shift, pair))
-            elif change and hard[clause]:
+            elif change and clause < len(hard) and hard[clause]:
                 cuda.atomic.add(hard_gains, _root(parents, member), np.int32(change))
             elif change:
                 tally = gains if change > 0 else losses

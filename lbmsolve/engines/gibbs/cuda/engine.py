@@ -11,7 +11,7 @@ from lbmsolve.engines.gibbs.cuda.crossing import Groups, Pairs, cross
 from lbmsolve.engines.gibbs.cuda.layout import PIECE, ROLE, Layout, colour_variables, lay_out
 from lbmsolve.engines.gibbs.cuda.pace import DONORS_A_ROUND, pace_for, words_for
 from lbmsolve.engines.gibbs.cuda.runtime import allocating
-from lbmsolve.engines.gibbs.cuda.sweeps import NOISE, Chains, Terms, sweep
+from lbmsolve.engines.gibbs.cuda.sweeps import NOISE, Chains, FlatFields, sweep
 from lbmsolve.engines.gibbs.cuda.words import (
     ALL,
     CHAINS_A_WORD,
@@ -35,12 +35,12 @@ _MOST_PAIRED_VARIABLES, _MOST_PAIRED_LITERALS = 2**22, 2**28
 
 
 class CudaGibbs(Gibbs):
-    def _sweep_order(self, clauses: Clauses) -> Array:
-        order, self._colours = colour_variables(index_clauses(clauses))
+    def _sweep_order(self, terms: Clauses, degree: Array) -> Array:
+        order, self._colours = colour_variables(index_clauses(terms), degree)
         return order
 
     def _prepare(self, lane_weights: Array, lane_type: LaneType) -> Populate:
-        fields = build_fields(self.model.indexed, lane_weights, np.int32)
+        fields = build_fields(self.model.indexed, lane_weights, np.int32, len(self.model.hard))
         words = words_for(fields, self._colours)
         layout = lay_out(fields, self._colours, words)
         return partial(GpuPopulation, self.model, fields, lane_type, layout, words)
@@ -60,10 +60,11 @@ class GpuPopulation:
         (codes, starts, _, _), hard, weights = model
         variables, bits = len(fields.bias), np.iinfo(lane_type).bits
         self.count = CHAINS_A_WORD * words
-        self.pace = pace_for(fields, layout, words, bits, len(codes))
+        literals = len(codes) + 2 * (len(weights) - len(hard))  # A coupling counts as two clauses.
+        self.pace = pace_for(fields, layout, words, bits, literals)
         self._clauses = tuple(map(cuda.to_device, (codes, starts, hard, weights)))
-        flat = (getattr(fields, name).ravel().view(U) for name in Terms._fields)
-        self._terms = Terms(*map(cuda.to_device, flat))
+        flat = (getattr(fields, name).ravel().view(U) for name in FlatFields._fields)
+        self._terms = FlatFields(*map(cuda.to_device, flat))
         self._layout = Layout(*map(cuda.to_device, layout))
         slots = int(layout.pieces[ROLE::PIECE].max()) // 2
         self._chains = Chains(
@@ -77,7 +78,7 @@ class GpuPopulation:
         )
         self._spare_words = cuda.device_array(variables * words, U)
         self._values = cuda.device_array(variables, np.bool_)
-        room = min(_MOST_PAIRED_VARIABLES // variables, _MOST_PAIRED_LITERALS // len(codes)) or 1
+        room = min(_MOST_PAIRED_VARIABLES // variables, _MOST_PAIRED_LITERALS // literals) or 1
         self._pairs_at_once = min(1 << room.bit_length() - 1, self.count // 2)
         places, kinds = variables * self._pairs_at_once, (U, np.int32, np.uint64, np.uint64)
         self._groups = Groups(*(cuda.device_array(places, kind) for kind in kinds))
@@ -129,6 +130,8 @@ class GpuPopulation:
                 yield self.pace.sweeps_to_merge * batch // (self.count * DONORS_A_ROUND) + 1
 
     def fewest_violated(self) -> int:
-        codes, starts, hard, _ = self._clauses
-        all_soft = map(cuda.to_device, (np.zeros(len(hard), bool), np.ones(len(hard), np.uint64)))
+        codes, starts, hard, weights = self._clauses
+        all_soft = map(
+            cuda.to_device, (np.zeros(len(hard), bool), np.ones(len(weights), np.uint64))
+        )
         return int(self._score((codes, starts, *all_soft), mirrored=False).min())

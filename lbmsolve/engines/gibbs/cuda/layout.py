@@ -37,9 +37,8 @@ class Layout(NamedTuple):
     spans: Array
 
 
-def colour_variables(indexed: Indexed) -> tuple[Array, Array]:
+def colour_variables(indexed: Indexed, degree: Array) -> tuple[Array, Array]:
     """The variables in sweep order, and their colours in that order."""
-    degree = np.diff(indexed.holder_starts[::2].astype(np.int64))
     busiest_first = np.argsort(-degree, kind="stable")
     colours = np.full(len(degree), len(degree), np.uint32)
     _colour(indexed, busiest_first, colours, np.full(len(degree) + 1, -1))
@@ -49,10 +48,10 @@ def colour_variables(indexed: Indexed) -> tuple[Array, Array]:
 
 @kernel
 def _colour(indexed: Indexed, order: Array, colours: Array, barred_for: Array) -> None:
-    codes, starts, holders, holder_starts = indexed
+    codes, starts, occurrences, occurrence_starts = indexed
     for variable in order:
-        for entry in range(holder_starts[2 * variable], holder_starts[2 * variable + 2]):
-            begin, end = starts[holders[entry]], starts[holders[entry] + 1]
+        for entry in range(occurrence_starts[2 * variable], occurrence_starts[2 * variable + 2]):
+            begin, end = starts[occurrences[entry]], starts[occurrences[entry] + 1]
             if end - begin <= WIDEST_COLOURED:
                 for place in range(begin, end):
                     barred_for[colours[codes[place] >> 1]] = variable

@@ -28,7 +28,7 @@ from lbmsolve.support.arrays import Array
 NOISE = 128 if SIMULATED else 8192
 
 
-class Terms(NamedTuple):
+class FlatFields(NamedTuple):
     """`Fields`, flat and 32 bits wide: a weight that wrapped would spill into the next lane."""
 
     bias: Array
@@ -125,7 +125,7 @@ def _where_long_clause_counts(layout: Layout, chains: Chains, term: Word, column
 
 @on_gpu
 def _sum_terms(
-    terms: Terms, layout: Layout, chains: Chains, piece: Word, column: Word, sums: Array
+    terms: FlatFields, layout: Layout, chains: Chains, piece: Word, column: Word, sums: Array
 ) -> None:
     row = np.uint64(piece) * np.uint64(PIECE)
     term, end = layout.pieces[row + U(PAIRS)], layout.pieces[row + U(PAIRS + 1)]
@@ -168,7 +168,7 @@ def _refusals(chains: Chains, sums: Array, word: Word, thresholds: Array, start:
 
 @on_gpu
 def _do_piece(
-    terms: Terms, layout: Layout, chains: Chains, item: Word, thresholds: Array, key: Word
+    terms: FlatFields, layout: Layout, chains: Chains, item: Word, thresholds: Array, key: Word
 ) -> None:
     bits, ones = _lanes(chains)
     piece, column = split(item, chains.shift)
@@ -198,7 +198,9 @@ def _do_piece(
 
 
 @gpu_kernel(1024)
-def sweep(terms: Terms, layout: Layout, chains: Chains, temperatures: Array, seed: Word) -> None:
+def sweep(
+    terms: FlatFields, layout: Layout, chains: Chains, temperatures: Array, seed: Word
+) -> None:
     thresholds = cuda.shared.array(NOISE, U)
     grid = cuda.cg.this_grid()
     # Warps take turns by block, so that a small stage is spread over all the multiprocessors.

@@ -61,21 +61,26 @@ def score(
 
     A last row gets the words of the chains that violate a hard clause.
     """
-    shares = U(max(1, min(cuda.gridsize(1) >> shift, len(hard) // 16)))
+    shares = U(max(1, min(cuda.gridsize(1) >> shift, len(weights) // 16)))
     for item in range(cuda.grid(1), U(shares << shift), cuda.gridsize(1)):
         clause, column = split(item, shift)
         totals = cuda.local.array(CHAINS_A_WORD, np.uint64)
         for bit in range(CHAINS_A_WORD):
             totals[bit] = 0
         broken = U(0)
-        while clause < len(hard):
+        while clause < len(weights):
             violating, entry, end = ALL, starts[clause], starts[clause + U(1)]
+            if clause >= len(hard):  # A coupling is violated where its literals are equal.
+                one, other, entry = codes[entry], codes[entry + U(1)], end
+                differ = words[at(U(one >> U(1)), shift, column)]
+                differ = U(differ ^ words[at(U(other >> U(1)), shift, column)])
+                violating = U(differ if (one ^ other) & U(1) else ~differ)
             while entry < end and violating:
                 code = codes[entry]
                 word = U(words[at(U(code >> U(1)), shift, column)] ^ mirror)
                 violating = U(violating & (word if code & U(1) else ~word))
                 entry = U(entry + U(1))
-            if hard[clause]:
+            if clause < len(hard) and hard[clause]:
                 broken = U(broken | violating)
             else:
                 weight = weights[clause]

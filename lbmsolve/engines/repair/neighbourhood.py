@@ -1,4 +1,4 @@
-"""A large neighbourhood: the variables near a violated wish, with all the others held still.
+"""A large neighbourhood: the variables near a violated soft literal, with the others fixed.
 
 Moves within it are cheap, and their conflicts bear on one another. They work on a copy of the
 trail, since what they learn is true only while the rest is held.
@@ -7,7 +7,7 @@ trail, since what they learn is true only while the rest is held.
 import numpy as np
 
 from lbmsolve.engines.repair.chain import Chain, Tables
-from lbmsolve.engines.repair.metropolis import Style, run_chain
+from lbmsolve.engines.repair.metropolis import Strategy, run_chain
 from lbmsolve.engines.repair.trail import BODY, DECIDED, OPEN, SIZE, Trail, assign, propagate
 from lbmsolve.logic.indexed import Int
 from lbmsolve.support.arrays import Array, Bools
@@ -19,8 +19,8 @@ _FIRST_SIZE, _MOST_SHARE = 20_000, 0.85
 _STEPS_AN_OPEN_VARIABLE, _STEPS_TO_ENTER = 250, 20_000
 
 
-class Parts:
-    """One part after another. Their size drifts towards those that have gained."""
+class Neighbourhoods:
+    """One neighbourhood after another. Their size drifts towards those that have gained."""
 
     def __init__(
         self, whole: Trail, chain: Chain, tables: Tables, rng: np.random.Generator
@@ -35,23 +35,28 @@ class Parts:
         self._steps_left = self._first_cost = 0
 
     def leave(self) -> None:
-        """For when the chain moves by other means, after which the part may not hold it."""
+        """For when the chain moves by other means, after which it may be outside this one."""
         self._steps_left = 0
 
-    def run(self, style: Style, steps: int) -> None:
+    def run(self, strategy: Strategy, steps: int) -> None:
         """The steps are counted on the whole trail."""
         work, cost = self._whole.counts["work"], self._chain.totals["cost"]
         if self._steps_left <= 0:
             self._enter()
         self._trail.counts["work"], steps = 0, min(steps, self._steps_left)
-        run_chain(self._trail, self._chain, self._open_tables, style, steps)
+        run_chain(self._trail, self._chain, self._open_tables, strategy, steps)
         work += self._trail.counts["work"]
         self._steps_left -= int(self._trail.counts["work"][0])
         if self._steps_left <= 0 and cost[0] < self._first_cost:
             self._usual_size *= (self._size / self._usual_size) ** 0.3
 
     def _enter(self) -> None:
-        whole, trail, chain, wishes = self._whole, self._trail, self._chain, self._tables.wishes
+        whole, trail, chain, soft_literals = (
+            self._whole,
+            self._trail,
+            self._chain,
+            self._tables.soft_literals,
+        )
         for name, source, copy in zip(Trail._fields, whole, trail, strict=True):
             if name not in _SHARED:
                 end = whole.counts[_FILLED_TO[name]][0] if name in _FILLED_TO else len(source)
@@ -61,9 +66,11 @@ class Parts:
         violated = chain.violated[: chain.totals["violated"][0]]
         centre = int(self._rng.choice(violated)) >> 1 if len(violated) else 0
         _hold_all_but(trail, chain, _nearest(trail, self._tables, centre, int(self._size)))
-        self._open_tables = self._tables._replace(wishes=wishes[trail.truth[wishes] == OPEN])
+        self._open_tables = self._tables._replace(
+            soft_literals=soft_literals[trail.truth[soft_literals] == OPEN]
+        )
         open_count = (
-            count - int(trail.counts["assigned"][0]) if self._open_tables.wishes.size else 0
+            count - int(trail.counts["assigned"][0]) if self._open_tables.soft_literals.size else 0
         )
         self._steps_left = _STEPS_AN_OPEN_VARIABLE * open_count
         self._first_cost = chain.totals["cost"][0]
@@ -90,8 +97,8 @@ def _nearest(trail: Trail, tables: Tables, centre: int, size: int) -> Bools:
         done += 1
         for entry in range(trail.implied_starts[code], trail.implied_starts[code + 2]):
             length = _reach(Int(trail.implied[entry]) >> 1, is_near, queue, length)
-        for holder in range(tables.holder_starts[code], tables.holder_starts[code + 2]):
-            place = Int(tables.holders[holder])
+        for occurrence in range(tables.occurrence_starts[code], tables.occurrence_starts[code + 2]):
+            place = Int(tables.occurrences[occurrence])
             if not is_read[place]:
                 is_read[place] = True
                 for entry in range(place + BODY, place + BODY + Int(trail.store[place + SIZE])):

@@ -1,0 +1,72 @@
+"""What kind of instance a run has, judged from the structure of its terms."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from lbmsolve.logic.clauses import Clauses
+from lbmsolve.logic.terms import Terms
+from lbmsolve.support.arrays import Array
+
+# Soft terms count as a spin glass if this share of them has two literals.
+_MOSTLY_BINARY = 0.99
+# Resolution proofs of random formulas grow exponentially. One is in reach only below this many
+# variables × (clause length - 2), or at this many times the clauses that could be satisfied.
+_SMALL_RANDOM, _OVERCONSTRAINED = 330, 1.1
+# Random literals have Poisson counts, whose variance is within this factor of their mean.
+_DISPERSION = 2
+# Their pairs repeat at most this many times as often as shuffled ones, plus this share of all.
+_REPEATS, _STRAY_REPEATS = 3, 0.02
+
+
+class Family(Enum):
+    RANDOM_SAT = auto()
+    STRUCTURED_SAT = auto()
+    MOSTLY_HARD = auto()
+    MOSTLY_SOFT = auto()
+    # Soft terms with no logical structure: MaxCut and random MaxSAT. Annealing wins on these.
+    SPIN_GLASS = auto()
+    ALL_SOFT = auto()
+
+
+class Features(NamedTuple):
+    family: Family
+    proof_is_plausible: bool = True
+
+
+def features_of(terms: Terms) -> Features:
+    # A coupling counts as the two binary clauses that it stands for.
+    clauses, binary = terms.lowered({"couplings"}).clauses, 2 * len(terms.couplings)
+    count, hard = len(clauses) + binary, int(clauses.hard.sum())
+    if hard == count:
+        if not _looks_random(clauses):
+            return Features(Family.STRUCTURED_SAT)
+        size, length = clauses.variable_count, len(clauses.literals) / count
+        crowding = count / size / (2 ** min(length, 64) * np.log(2))
+        is_small = size * (length - 2) < _SMALL_RANDOM
+        return Features(Family.RANDOM_SAT, is_small or crowding > _OVERCONSTRAINED)
+    if hard:
+        return Features(Family.MOSTLY_HARD if 2 * hard > count else Family.MOSTLY_SOFT)
+    if ((clauses.lengths == 2).sum() + binary) / count > _MOSTLY_BINARY or _looks_random(clauses):
+        return Features(Family.SPIN_GLASS, proof_is_plausible=False)
+    return Features(Family.ALL_SOFT)
+
+
+def _looks_random(clauses: Clauses) -> bool:
+    """Clauses of one length, whose literals occur and meet about as chance would have it."""
+    if not clauses.evenly_long or clauses.is_sparse:
+        return False
+    counts = np.bincount(2 * np.abs(clauses.literals) + (clauses.literals < 0))[2:]
+    if not 1 / _DISPERSION < counts.var() / counts.mean() < _DISPERSION:
+        return False
+    # A circuit's literals can be as even, but the clauses of a gate share their variables.
+    starts = clauses.starts[:-1][clauses.lengths > 1]
+    first, second = np.abs(clauses.literals[starts]), np.abs(clauses.literals[starts + 1])
+    by_chance = _repeated_pairs(first, np.random.default_rng(0).permutation(second))
+    return _repeated_pairs(first, second) <= _REPEATS * by_chance + _STRAY_REPEATS * len(first)
+
+
+def _repeated_pairs(first: Array, second: Array) -> int:
+    pairs = np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
+    return int(np.count_nonzero(np.diff(np.sort(pairs)) == 0))

@@ -1,0 +1,43 @@
+"""The portfolio's tuning values. A share is a fraction of one core's time."""
+
+from lbmsolve.solve.features import Family
+
+# The engines' shares of what the prover leaves. The first starts, and runs alone under `steps`.
+ENGINE_SHARES = {
+    Family.RANDOM_SAT: {"focused": 1.0},
+    Family.STRUCTURED_SAT: {"focused": 0.95, "gibbs": 0.05},
+    Family.MOSTLY_HARD: {"focused": 0.4, "repair": 0.6},
+    Family.MOSTLY_SOFT: {"focused": 0.4, "repair": 0.55, "gibbs": 0.05},
+    Family.SPIN_GLASS: {"gibbs": 1.0},
+    Family.ALL_SOFT: {"gibbs": 0.5, "focused": 0.35, "repair": 0.15},
+}
+# For random SAT with this many literals, and then variables. `survey` itself gives half its time
+# to the focused walk, and all if surveys are of no use.
+LITERALS_FOR_SURVEYS, SOME_SURVEYS = 10_000, {"focused": 0.65, "survey": 0.35}
+VARIABLES_FOR_SURVEYS_ALONE, SURVEYS_ALONE = 2000, {"survey": 1.0}
+GAIN_BONUS = 0.6  # added to an engine's share for each recent improvement
+GAIN_FADING = 3  # the power of an improvement's relative time by which its bonus fades
+BEFORE_INCUMBENT = 0.25  # the factor for an engine that needs an incumbent, until there is one
+LEAST_GPU_SHARE = 0.15  # of the engines' time, on a core that the GPU must share
+
+PROVER_USUAL = 0.5  # the prover's share
+PROVER_STRUCTURED = 0.85  # on structured SAT, where a second core also gets a prover
+PROVER_UNLIKELY = 0.03  # where a proof is not plausible
+PROVER_MOST = 0.9  # the most that it rises to in MaxSAT
+# Where a SAT prover can win, local search wins early or not at all. So the engines' share has
+# halved after this many seconds, and ends at this fraction of what it was.
+ENGINES_HALVED_AFTER, ENGINES_LEAST = 3, 0.3
+# With no time limit, even an unlikely SAT proof gets the usual share after this many seconds.
+LONG_RUN = 300
+# MaxSAT engines have stalled after this many seconds plus this many times the incumbent's.
+STALL_SECONDS, STALL_FACTOR = 1, 5
+NEAR_GAP = 4  # a gap of this many average clause weights is one that cores may soon close
+# Factors of the MaxSAT prover's share: always, for a sure proof, and more as the cost stands still.
+PROOF_BASE, PROOF_LIKELY, PROOF_IDLE = 0.15, 0.25, 1.5
+
+LINEAR_MOST_LITERALS, LINEAR_MOST_WEIGHT = 3_000_000, 2**50  # what HiGHS can take
+# Seconds before it starts: several times as long as it takes to find that it is of no use.
+LINEAR_DELAY, LINEAR_DELAY_A_LITERAL = 0.5, 6e-6
+LINEAR_SHARE, LINEAR_FADING = 0.6, 3  # at first, and the power by which it fades without gains
+# Seconds without gain that halve it: with an incumbent, with none, and more a second of search.
+LINEAR_PATIENCE, LINEAR_PATIENCE_AT_FIRST, LINEAR_PATIENCE_GROWTH = 0.5, 4, 0.1
