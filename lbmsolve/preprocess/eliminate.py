@@ -102,9 +102,8 @@ def _entries(this: _Round, clause: int) -> range:
 
 @inlined
 def _occurrences(this: _Round, code: int) -> range:
-    return range(
-        Int(this.indexed.occurrence_starts[code]), Int(this.indexed.occurrence_starts[code + 1])
-    )
+    starts = this.indexed.occurrence_starts
+    return range(Int(starts[code]), Int(starts[code + 1]))
 
 
 @inlined
@@ -258,9 +257,8 @@ def _resolve_away(this: _Round, chosen: Array, added: _Written, removed: _Writte
             clause = Int(occurrences[occurrence])
             this.is_gate[clause] = False
             if is_worth_it and this.sizes[clause] != _GONE:
-                _write(
-                    this, clause, removed, 2 * variable + (occurrence >= starts[2 * variable + 1])
-                )
+                is_negative = occurrence >= starts[2 * variable + 1]
+                _write(this, clause, removed, 2 * variable + is_negative)
                 for entry in _entries(this, clause):
                     this.changed[Int(this.indexed.codes[entry]) >> 1] = True
                 this.sizes[clause] = _GONE

@@ -149,5 +149,5 @@ class CoreGuided:
             while len(group) > 1:
                 weight = self._withdraw(group)
                 self.bounds.raise_lower(weight * (len(group) - 1))
-                self.weights[self.oracle.soft_literal_for(group)] = weight
+                self.weights[self.oracle.relax(group)] = weight
                 group = [member for member in group if member in self.weights]

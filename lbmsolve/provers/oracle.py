@@ -19,15 +19,12 @@ class Oracle:
         self.top = self._variable_count = hard.variable_count
         for clause in hard.rows():
             solver.add_clause(clause)
-        # By soft clause. None may be empty.
-        self.soft_literals = [
-            row[0] if len(row) == 1 else self.soft_literal_for(row) for row in soft.rows()
-        ]
+        # By soft literal. No soft clause may be empty.
         self.weights: dict[int, int] = defaultdict(int)
-        for literal, weight in zip(self.soft_literals, soft.weights.tolist(), strict=True):
-            self.weights[literal] += weight
+        for row, weight in zip(soft.rows(), soft.weights.tolist(), strict=True):
+            self.weights[row[0] if len(row) == 1 else self.relax(row)] += weight
 
-    def soft_literal_for(self, clause: list[int]) -> int:
+    def relax(self, clause: list[int]) -> int:
         self.top += 1
         self.solver.add_clause([*clause, -self.top])
         return self.top

@@ -37,9 +37,8 @@ class EngineFactory:
     def start(self, name: str, core: int) -> Search | None:
         """A new search, or None if there is nothing left for one to do."""
         with self._lock:
-            self._kinds[name] = kinds = capabilities(name).takes & self._shared.task.terms.kinds - {
-                CLAUSES
-            }
+            present = self._shared.task.terms.kinds - {CLAUSES}
+            self._kinds[name] = kinds = capabilities(name).takes & present
             if kinds not in self._reductions:
                 self._prepare(name, kinds)
             reduction = self._reductions[kinds]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lbmsolve.logic.clauses import Clauses
-from lbmsolve.logic.terms import Terms
+from lbmsolve.logic.terms import COUPLINGS, Terms
 from lbmsolve.support.arrays import Array
 
 # Soft terms count as a spin glass if this share of them has two literals.
@@ -37,7 +37,7 @@ class Features(NamedTuple):
 
 def features_of(terms: Terms) -> Features:
     # A coupling counts as the two binary clauses that it stands for.
-    clauses, binary = terms.lowered({"couplings"}).clauses, 2 * len(terms.couplings)
+    clauses, binary = terms.lowered({COUPLINGS}).clauses, 2 * len(terms.couplings)
     count, hard = len(clauses) + binary, int(clauses.hard.sum())
     if hard == count:
         if not _looks_random(clauses):

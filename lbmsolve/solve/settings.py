@@ -79,9 +79,8 @@ class Settings:
         require_engine(self.engine)
         if self.device not in DEVICES:
             raise UsageError(f"the device must be one of {', '.join(DEVICES)}")
-        if self.device != "cpu" and not (
-            self.engine in PORTFOLIOS or capabilities(self.engine).on_gpu
-        ):
+        is_alone = self.engine not in PORTFOLIOS
+        if self.device != "cpu" and is_alone and not capabilities(self.engine).on_gpu:
             raise UsageError(f"only gibbs runs on a GPU: use it, auto or rbm, not {self.engine}")
         check_time_limit(self.time_limit)
         _require_whole("threads", self.threads, 1, MAX_THREADS)

@@ -198,9 +198,8 @@ def _flip(indexed: Indexed, state: _State, variable: Word) -> None:
     hard_gain, soft_gain = own_gain[HARD], own_gain[SOFT]
     made_true = variable + variable + Word(state.value[variable])
     state.value[variable] ^= 1
-    for entry in range(
-        indexed.occurrence_starts[made_true], indexed.occurrence_starts[made_true + _ONE]
-    ):
+    starts = indexed.occurrence_starts
+    for entry in range(starts[made_true], starts[made_true + _ONE]):
         clause = Word(indexed.occurrences[entry])
         record = state.clauses[clause]
         if record["true_count"] == 0:
@@ -211,9 +210,7 @@ def _flip(indexed: Indexed, state: _State, variable: Word) -> None:
         record["true_count"] += 1
         record["true_xor"] ^= variable
     made_false = made_true ^ _ONE
-    for entry in range(
-        indexed.occurrence_starts[made_false], indexed.occurrence_starts[made_false + _ONE]
-    ):
+    for entry in range(starts[made_false], starts[made_false + _ONE]):
         clause = Word(indexed.occurrences[entry])
         record = state.clauses[clause]
         record["true_count"] -= 1

@@ -63,20 +63,18 @@ class SoftLiterals:
         np.add.at(weights, codes_of(literals), narrow_weights(soft))
         weights -= np.repeat(np.minimum(weights[::2], weights[1::2]), 2)
         guide = guide_weights(weights)
-        soft_literals = np.flatnonzero(guide)
+        weighted = np.flatnonzero(guide)
         stored = hard.select(hard.lengths > 2)
         indexed = index_clauses(stored)
         self.tables = Tables(
             weights=weights,
             guide_weights=guide,
-            soft_literals=soft_literals[np.argsort(-guide[soft_literals], kind="stable")].astype(
-                np.uint32
-            ),
+            soft_literals=weighted[np.argsort(-guide[weighted], kind="stable")].astype(np.uint32),
             occurrences=places_of(stored).astype(np.uint32)[indexed.occurrences],
             occurrence_starts=indexed.occurrence_starts,
             frequencies=np.bincount(codes_of(hard.literals), None, code_count).astype(np.float32),
         )
-        self.is_weighted = len(np.unique(guide[soft_literals])) > 1
+        self.is_weighted = len(np.unique(guide[weighted])) > 1
         # Weights stay whole numbers, so that equal losses and gains cancel exactly.
         steep = np.ceil((guide / (guide.max() or 1)) ** 4 * 1e9)
         self.steep_tables = self.tables._replace(guide_weights=steep)

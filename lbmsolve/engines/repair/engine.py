@@ -45,9 +45,8 @@ STRATEGIES = (
     Strategy(_LOCAL._replace(judges_at_end=True, retries=2), temperature=0.05, variable_flips=0.5),
     Strategy(_STRATIFIED, temperature=0.15, soft_flips=0.15, is_confined=True),
 )
-_PERTURBATION = Strategy(
-    MoveOptions(decides_all=True, prefers_soft=False), temperature=3.0, soft_flips=0.5
-)
+_LOOSE = MoveOptions(decides_all=True, prefers_soft=False)
+_PERTURBATION = Strategy(_LOOSE, temperature=3.0, soft_flips=0.5)
 # With steep weights, this wins the heaviest soft literals at any price in lighter ones.
 _HEAVY_FIRST = Strategy(_STRATIFIED._replace(conflicts=400, protected_share=1.0), tournament=20)
 # In steps, each of which propagates one literal.
@@ -163,9 +162,8 @@ class _Descents:
         strategy, left = self._strategy, self._run_began + self._run_length - self._steps
         tables = self._soft_literals.steep_tables if strategy is _HEAVY_FIRST else self._tables
         if strategy is not _PERTURBATION:
-            strategy = strategy._replace(
-                temperature=strategy.temperature * 2 * left / self._run_length
-            )
+            temperature = strategy.temperature * 2 * left / self._run_length
+            strategy = strategy._replace(temperature=temperature)
         if strategy.is_confined:
             self._neighbourhoods.run(strategy, min(steps, left))
         else:
@@ -187,9 +185,8 @@ class _Descents:
     def _end_run(self) -> None:
         chain, totals = self._chain, self._chain.totals[0]
         strategy, self._strategy = self._strategy, None
-        if (strategy is _PERTURBATION or strategy is _HEAVY_FIRST) and totals[
-            "best_cost"
-        ] >= self._best_cost:
+        starts_descent = strategy is _PERTURBATION or strategy is _HEAVY_FIRST
+        if starts_descent and totals["best_cost"] >= self._best_cost:
             self._anchor_at(chain.held)
             self._descent_began = self._steps
             return
@@ -207,12 +204,9 @@ class _Descents:
             self._leave_descent()
 
     def _slack(self) -> float:
-        guide_weights = self._tables.guide_weights[
-            self._chain.violated[: self._chain.totals["violated"][0]]
-        ]
-        typical = (
-            float(np.sort(guide_weights)[len(guide_weights) // 2]) if len(guide_weights) else 0.0
-        )
+        violated = self._chain.violated[: self._chain.totals["violated"][0]]
+        weights = np.sort(self._tables.guide_weights[violated])
+        typical = float(weights[len(weights) // 2]) if len(weights) else 0.0
         return _SLACK * self._rng.random() * typical
 
     def _leave_descent(self) -> None:

@@ -103,9 +103,8 @@ def _next_in_queue(trail: Trail, lowest_rank: int) -> int:
 @inlined
 def _mending_literal(trail: Trail, chain: Chain, tables: Tables, false: int) -> int:
     """A literal to flip in a clause that `false` left violated: cheap, and in few clauses."""
-    for occurrence in range(
-        Int(tables.occurrence_starts[false]), Int(tables.occurrence_starts[false + 1])
-    ):
+    starts, weights = tables.occurrence_starts, tables.guide_weights
+    for occurrence in range(Int(starts[false]), Int(starts[false + 1])):
         first = Int(tables.occurrences[occurrence]) + BODY
         entry, end = first, first + Int(trail.store[first - BODY + SIZE])
         while entry < end and trail.truth[trail.store[entry]] + chain.held[trail.store[entry]] <= 0:
@@ -118,9 +117,7 @@ def _mending_literal(trail: Trail, chain: Chain, tables: Tables, false: int) -> 
             code = Int(trail.store[entry])
             if trail.truth[code] == OPEN:
                 noise = uniform(chain)
-                loss = (tables.guide_weights[code ^ 1] - tables.guide_weights[code]) * (
-                    1 + 0.3 * noise
-                )
+                loss = (weights[code ^ 1] - weights[code]) * (1 + 0.3 * noise)
                 price = loss, tables.frequencies[code ^ 1] * (1 + noise)
                 if price < least:
                     chosen, least = code, price

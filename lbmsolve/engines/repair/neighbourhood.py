@@ -51,12 +51,7 @@ class Neighbourhoods:
             self._usual_size *= (self._size / self._usual_size) ** 0.3
 
     def _enter(self) -> None:
-        whole, trail, chain, soft_literals = (
-            self._whole,
-            self._trail,
-            self._chain,
-            self._tables.soft_literals,
-        )
+        whole, trail, chain = self._whole, self._trail, self._chain
         for name, source, copy in zip(Trail._fields, whole, trail, strict=True):
             if name not in _SHARED:
                 end = whole.counts[_FILLED_TO[name]][0] if name in _FILLED_TO else len(source)
@@ -66,12 +61,9 @@ class Neighbourhoods:
         violated = chain.violated[: chain.totals["violated"][0]]
         centre = int(self._rng.choice(violated)) >> 1 if len(violated) else 0
         _hold_all_but(trail, chain, _nearest(trail, self._tables, centre, int(self._size)))
-        self._open_tables = self._tables._replace(
-            soft_literals=soft_literals[trail.truth[soft_literals] == OPEN]
-        )
-        open_count = (
-            count - int(trail.counts["assigned"][0]) if self._open_tables.soft_literals.size else 0
-        )
+        soft = self._tables.soft_literals[trail.truth[self._tables.soft_literals] == OPEN]
+        self._open_tables = self._tables._replace(soft_literals=soft)
+        open_count = count - int(trail.counts["assigned"][0]) if soft.size else 0
         self._steps_left = _STEPS_AN_OPEN_VARIABLE * open_count
         self._first_cost = chain.totals["cost"][0]
         whole.counts["work"] += _STEPS_TO_ENTER + count + (whole.counts["store_end"] >> 3)
