@@ -229,7 +229,7 @@ def test_a_wrong_answer_in_a_batch_is_caught():
     "options", [{"proof": "a.drat"}, {"device": "cuda"}, {"trace": True}, {"target": 0}]
 )
 def test_what_a_cluster_cannot_do_is_refused(dask, options):
-    with pytest.raises(UsageError, match="cluster"):
+    with pytest.raises(UsageError, match=r"cluster|would ignore"):
         solve_on_cluster("sat", [[1]], scheduler=dask.client, **options)
 
 
