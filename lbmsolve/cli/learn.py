@@ -64,7 +64,7 @@ def learn(
     ] = False,
     rules_from_rows: Annotated[
         float,
-        _text("SHARE", "Runner this share of the training rows into rules, as the paper does."),
+        _text("SHARE", "Turn this share of the training rows into rules, as the paper does."),
     ] = 0.0,
     hidden: Annotated[int | None, _text("N", "Free hidden units. Default: 32 to 128.")] = None,
     epochs: Annotated[int | None, _text("N", "Passes over the rows. Default: by size.")] = None,

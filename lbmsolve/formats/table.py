@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,7 @@ _SEPARATORS = ",;\t|"
 _LINES_SEARCHED_FOR_HEADER, _ROWS_SEARCHED_FOR_HEADER = 1000, 30
 _CELLS_AT_A_TIME = 1 << 16
 _COMMENT = re.compile(r"#+(?: |$)")
+_DECIMAL_COMMA = re.compile(r"(?!0,1$)-?\d[\d. ]*,\d+")
 _NOT_UTF8 = "this is not UTF-8 text; save it as CSV UTF-8"
 _COMMENT_OR_DATA = (
     "a full row that starts with # may be a comment or data: "
@@ -35,6 +37,15 @@ _COMMENT_OR_DATA = (
 
 # The line on which it starts, its cells, and whether that line starts with #.
 _Row = tuple[int, list[str], bool]
+
+
+class _Layout(NamedTuple):
+    separator: str
+    # The header's.
+    line: int
+    width: int
+    # Whether every row has as many cells as the header.
+    is_even: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,13 +80,16 @@ class Table:
         return InputError(self.source, line, problem)
 
 
-def read_table(path: FilePath, keep_headers: bool = False) -> Table:
-    """A header that comes again is dropped, unless the caller can better tell it from data."""
+def read_table(path: FilePath, keep_headers: bool = False, keep_empty: bool = False) -> Table:
+    """A header that comes again is dropped, unless the caller can better tell it from data.
+
+    With `keep_empty`, a line of `""` in a table of one column is a row, as pandas writes a gap.
+    """
     source = display_name(path)
     text = chain.from_iterable(_line_lists(path))
     opening = list(islice(text, _LINES_SEARCHED_FOR_HEADER))
     separator, header_line = _layout(source, opening)
-    rows = _filled_rows(source, chain(opening, text), separator)
+    rows = _filled_rows(source, chain(opening, text), separator, keep_empty)
     header = next(cells for line, cells, _ in rows if line >= header_line)
     header = list(map(str.strip, header))
     while not header[-1]:
@@ -136,12 +150,14 @@ def _line_lists(path: FilePath) -> Iterator[list[str]]:
     yield held
 
 
-def _filled_rows(source: str, lines: Iterable[str], separator: str) -> Iterator[_Row]:
+def _filled_rows(
+    source: str, lines: Iterable[str], separator: str, keep_empty: bool = False
+) -> Iterator[_Row]:
     """All rows but blank ones and plain comments."""
-    start, is_marked = 0, False
+    start, is_marked, line = 0, False, ""
 
     def uncommented() -> Iterator[str]:
-        nonlocal start, is_marked
+        nonlocal start, is_marked, line
         for number, line in enumerate(lines, 1):
             if not start:  # Otherwise this line goes on with a quoted cell.
                 is_marked = "#" in line and line.lstrip(" ").startswith("#")
@@ -154,7 +170,8 @@ def _filled_rows(source: str, lines: Iterable[str], separator: str) -> Iterator[
 
     try:
         for cells in csv.reader(uncommented(), delimiter=separator, skipinitialspace=True):
-            if cells and (cells[0].strip() or "".join(cells).strip()):
+            is_filled = cells and (cells[0].strip() or "".join(cells).strip())
+            if is_filled or (keep_empty and line.strip() == '""'):
                 yield start, cells, is_marked
             start = 0
     except csv.Error as error:
@@ -172,6 +189,8 @@ def _data_rows(
                 continue
             marked.append(line)
         if len(cells) < width:
+            if cells == [""]:
+                continue
             raise InputError(source, line, f"{len(cells)} cells, but the header has {width}")
         if len(cells) > width:
             if "".join(cells[width:]).strip():
@@ -203,8 +222,11 @@ def _opening_rows(source: str, opening: list[str], separator: str) -> Iterator[_
 
 
 def _layout(source: str, opening: list[str]) -> tuple[str, int]:
-    """The separator that gives the widest table, and the line of the first row that spans it."""
-    best: tuple[int, int, str] | None = None
+    """The separator that gives the widest table, and the line of the first row that spans it.
+
+    One that parts all rows alike from an earlier line wins, since `1,5;2,5` is wider by its commas.
+    """
+    layouts: list[_Layout] = []
     for separator in _SEPARATORS:
         found = list(_opening_rows(source, opening, separator))
         rows = [(line, cells) for line, cells, is_marked in found if not is_marked]
@@ -219,8 +241,13 @@ def _layout(source: str, opening: list[str]) -> tuple[str, int]:
         elif first and not rows[first - 1][1][0].strip() and counts[first - 1] == usual - 1 > 0:
             first -= 1  # The header names all but a column of row names.
         width = min(counts[first], max(len(row) for _, row in rows[first + 1 :] or rows))
-        if best is None or (width, -rows[first][0]) > best[:2]:
-            best = (width, -rows[first][0], separator)
-    if best is None:
+        line, header = rows[first]
+        if first and _DECIMAL_COMMA.fullmatch(separator.join(header)):
+            continue  # One column of numbers, and not a header under a title.
+        is_even = width > 1 and all(len(row) == len(header) for _, row in rows[first:])
+        layouts.append(_Layout(separator, line, width, is_even))
+    if not layouts:
         raise InputError(source, 1, "no header row")
-    return best[2], -best[1]
+    widest = max(layouts, key=lambda layout: (layout.width, -layout.line))
+    best = next((other for other in layouts if other.is_even and other.line < widest.line), widest)
+    return best.separator, best.line

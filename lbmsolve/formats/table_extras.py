@@ -42,16 +42,20 @@ def is_only_a_total(cell: str) -> bool:
 
 
 def ends_in_totals(table: Table) -> bool:
-    """Whether the last row is labelled as a total, and one of its numbers is its column's sum."""
+    """Whether the last row is labelled as a total, and one of its numbers is its column's sum.
+
+    Nothing shows it where the label is a category of other rows, or the numbers count 1, 2, 3.
+    """
     last = {*table.row_names[-1:].ravel().tolist(), *table.codes[-1:].ravel().tolist()}
-    words = [table.words[code] for code in last]
-    if len(table.codes) < 3 or not any(map(_may_label_a_total, words)):
+    labels = [code for code in last if _may_label_a_total(table.words[code])]
+    if len(table.codes) < 3 or not labels or np.isin(labels, table.codes[:-1]).all():
         return False
     for mark in DECIMAL_MARKS:
         numbers = np.array([number_in(word, mark) for word in table.words])
         for column in (numbers[codes] for codes in table.codes.T):
             above = np.nan_to_num(column[:-1])
-            if column[-1] > above.max() and np.isclose(above.sum(), column[-1]):
+            is_sum = column[-1] > above.max() and np.isclose(above.sum(), column[-1])
+            if is_sum and not (np.diff(column) == 1).all():
                 return True
     return False
 

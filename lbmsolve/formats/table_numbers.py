@@ -8,7 +8,12 @@ import re
 
 DECIMAL_MARKS = (".", ",")
 
-_CURRENCY = r"[A-Z]{0,2}[$¢-¥֏৳฿៛₠-⃀﷼＄￡￥]|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|kr\.?|zł|Kč"
+_CURRENCY = (
+    r"[A-Z]{0,2}[$¢-¥֏৳฿៛₠-⃀﷼＄￡￥]|(?:[kK]r|Rs|Fr|руб)\.?|zł|Kč|Ft|[円元원]|USD|EUR|GBP|CHF|JPY"
+    r"|CAD|AUD|NZD|CNY|HKD|SGD|KRW|INR|SEK|NOK|DKK|PLN|CZK|HUF|RUB|TRY|BRL|MXN|ZAR|AED"
+)
+# As accountants write a negative amount, with its currency inside the brackets or outside.
+_BRACKETED = re.compile(rf"((?:{_CURRENCY})?)\s*\((.*)\)(\s*(?:{_CURRENCY}|%)?)")
 _AFFIXED = re.compile(
     rf"([-+]?)\s*(?:({_CURRENCY})\s*([-+]?))?([\d.,].*?)\s*({_CURRENCY}|%)?", re.DOTALL
 )
@@ -29,9 +34,11 @@ _DIGITS = {".": _digits_pattern(".", ","), ",": _digits_pattern(",", ".")}
 def split_number(cell: str, decimal: str) -> tuple[str, str] | None:
     """The number as `float` and `Decimal` read it, and its currency or percent sign, if any."""
     cell, is_negative = cell.replace("\u2212", "-"), False
-    if cell[:1] == "(" and cell[-1] == ")":  # As accountants write it.
-        cell, is_negative = cell[1:-1], True
-    if len(cell) > _LONGEST or not (affixed := _AFFIXED.fullmatch(cell)):
+    if len(cell) > _LONGEST:
+        return None
+    if "(" in cell and (bracketed := _BRACKETED.fullmatch(cell)):
+        cell, is_negative = "".join(bracketed.groups()), True
+    if not (affixed := _AFFIXED.fullmatch(cell)):
         return None
     sign, before, late_sign, digits, after = affixed.groups("")
     if not (parts := _DIGITS[decimal].fullmatch(digits)):

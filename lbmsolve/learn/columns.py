@@ -38,6 +38,8 @@ class Column(NamedTuple):
     unit: str = ""
     # Whether 7 and 007 are different categories.
     as_typed: bool = False
+    # Its numbers' size, in place of the notation that a model file of version 1 lacks.
+    size: float = 0.0
 
     @property
     def is_ordered(self) -> bool:
@@ -91,6 +93,8 @@ class Column(NamedTuple):
     def _notation_in(self, data: Data, first: Array, second: Array) -> int:
         is_date, unsure = self.kind == Kind.DATE, _have_two_readings(first, second)
         stated = data.dates if is_date else data.decimal
+        if self.size and not stated and unsure.any():
+            stated = self._notation_by_size(data, first, second)
         notation = stated or self.notation
         index = int(notation in (DECIMAL_MARKS[1], DATE_ORDERS[1]))
         contrary = np.isnan((first, second)[index]) & ~np.isnan((second, first)[index])
@@ -113,6 +117,15 @@ class Column(NamedTuple):
             raise data.cell_error(self.name, unsure, problem)
         return index
 
+    def _notation_by_size(self, data: Data, by_point: Array, by_comma: Array) -> str:
+        """What the column shows, or else what the file suggests, if that gives the right size."""
+        if shown := _shown(by_point, by_comma, DECIMAL_MARKS):
+            return shown
+        marks = _marks_of(by_point, by_comma)[_have_two_readings(by_point, by_comma)]
+        usual = "," if data.separator == ";" and "," in marks else "."
+        notation = _shown(*data.cells.numbers, DECIMAL_MARKS) or usual
+        return notation if ((marks == notation) == (self.size < 1000)).all() else ""
+
 
 def _flags(is_date: bool) -> str:
     return "--dates dmy or --dates mdy" if is_date else "--decimal . or --decimal ,"
@@ -130,6 +143,12 @@ def _marks_of(by_point: Array, by_comma: Array) -> Array:
 def _are_hundreds(numbers: Array) -> Bools:
     """Beside 628, 2.768 is likelier to be thousands than decimals."""
     return (np.abs(numbers) >= 100) & (np.abs(numbers) < 1000) & (numbers == numbers.round())  # type: ignore[no-any-return]
+
+
+def _rule_out_decimals(numbers: Array) -> bool:
+    """Among amounts such as 84800 or 84800.25, 90.000 may not be 90, whatever their own mark."""
+    sizes = np.abs(numbers[np.abs(numbers) > 0])
+    return bool((sizes == sizes.round()).all() or np.median(sizes) >= 1000)
 
 
 def _shown(first: Array, second: Array, notations: tuple[str, str]) -> str:
@@ -168,7 +187,7 @@ def _number_column(data: Data, name: str, codes: Array) -> Column:
     by_point, by_comma = cells.numbers[0][codes], cells.numbers[1][codes]
     written, counts = np.unique(codes[codes < len(cells.words)], return_counts=True)
     if not len(written):
-        met = ".," if data.decimal else "." * bool((by_point > np.floor(by_point)).any())
+        met = ".," if data.decimal else "." * (not _rule_out_decimals(by_point))
         return Column(name, Kind.NUMBER, data.decimal or ".", met)
     words = [cells.words[code] for code in written.tolist()]
     unit = next(filter(None, map(cells.units.get, written.tolist())), "")
@@ -187,8 +206,7 @@ def _number_column(data: Data, name: str, codes: Array) -> Column:
 
     values = either(cells.numbers, written, int(notation == ","))
     marks = {mark for mark in DECIMAL_MARKS if data.decimal or mark in "".join(words)}
-    if not data.decimal and (values == values.round()).all():
-        # Whole numbers written as 84800.0 do not say what 90.000 is.
+    if not data.decimal and _rule_out_decimals(values):
         marks -= {notation} - set(in_doubt)
     # Two spellings of one number that both recur, as 250.1 and 250.10 do among codes.
     recurring = values[counts > 1]

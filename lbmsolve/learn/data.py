@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
@@ -106,17 +107,19 @@ def load_data(source: TableSource, decimal: str | None = None, dates: str | None
 
 def _loaded(source: TableSource) -> Data:
     if isinstance(source, str | os.PathLike):
-        table = read_table(source)
+        table = read_table(source, keep_empty=True)
         table = table.rows(np.arange(len(table.codes) - 1)) if ends_in_totals(table) else table
         names, cells = list(map(tidy, table.header)), Cells(table.words)
         data = Data(names, table.codes, cells, table.error, table.separator)
+    elif hasattr(source, "tocsr"):  # Before mappings, since one kind of sparse matrix is a dict.
+        return _from_matrix(_dense(source))
     elif isinstance(source, Mapping):
         data = _from_columns(list(source), list(source.values()))
     elif hasattr(source, "columns"):
         names = list(source.columns)
         data = _from_columns(names, [source[name] for name in names])
     else:
-        return _from_matrix(_dense(source) if hasattr(source, "tocsr") else _array(source))
+        return _from_matrix(_array(source))
     seen: set[str] = set()
     for name in data.names:
         if name in seen:
@@ -139,7 +142,7 @@ def _array(values: Any) -> Array:
     if isinstance(values, np.ma.MaskedArray):
         return np.array(values.tolist(), object)
     array = np.asarray(values)
-    is_rounded = array.dtype.kind == "f" and (np.abs(array) >= EXACT_BELOW).any()
+    is_rounded = array.dtype.kind == "f" and (np.abs(array) >= np.float64(EXACT_BELOW)).any()
     if not isinstance(values, np.ndarray) and (is_rounded or array.dtype.kind == "U"):
         return np.array(values.to_list() if hasattr(values, "to_list") else values, object)
     return array
@@ -187,6 +190,7 @@ def _numbers_or_words(array: Array) -> tuple[Array | list[str], bool]:
         return array, False
     # In nanoseconds, `tolist` would give whole numbers.
     cells = (array.astype("datetime64[us]") if array.dtype.kind == "M" else array).tolist()
+    cells = [cell.total_seconds() if isinstance(cell, timedelta) else cell for cell in cells]
     words = [cell.strip() if isinstance(cell, str) else _word(cell) for cell in cells]
     known = [cell for cell, word in zip(cells, words, strict=True) if word]
     if all(isinstance(cell, Real | Decimal) and abs(float(cell)) < EXACT_BELOW for cell in known):

@@ -18,8 +18,7 @@ def columns_of(features: tuple[Feature, ...]) -> tuple[Column, ...]:
         cuts = [abs(float(f.value)) for f in own if f.test in COMPARISONS]
         if Feature(name) in own:
             continue
-        # Above 1,000, the decimal reading of 90.000 is far outside what training met.
-        numeric = Column(name, Kind.NUMBER, ".", "." * (min(cuts, default=0) < 1000))
+        numeric = Column(name, Kind.NUMBER, size=max([1.0, *cuts]))
         columns.append(numeric if cuts else Column(name, Kind.TEXT))
     return tuple(columns)
 

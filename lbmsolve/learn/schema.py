@@ -11,7 +11,7 @@ from lbmsolve.learn.categories import count_categories
 from lbmsolve.learn.cells import MISSING, OTHER, tidy
 from lbmsolve.learn.chow_liu import link_gains
 from lbmsolve.learn.columns import FEW_VALUES, Column, Kind, Warn, are_codes, infer_column
-from lbmsolve.learn.data import Data
+from lbmsolve.learn.data import EXACT_BELOW, Data
 from lbmsolve.learn.features import MISSING_TEXT, Encoding, Feature, least_truths, quotes_doubled
 from lbmsolve.learn.options import Options
 from lbmsolve.learn.thresholds import thresholds
@@ -24,6 +24,8 @@ _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|index|idx|key|n[or]\.?|#|unnamed: 0"
     r"|(row|record|serial)[\W_]?(n[or]|num|number|id)|row)|.*[a-z](Id|ID)"
 )
+# These may be amounts or categories too, as `week_no` is.
+_NUMBER_NAME = re.compile(r"(?i:.*[\W_](n[or]\.?|num|number|code|key)|.*#)|.*[a-z](No|Number)")
 # In a shorter table, measurements too are often all different and in order.
 _FEWEST_ROWS_FOR_IDS = 20
 
@@ -56,7 +58,9 @@ class Schema:
         # By name, so that the order of the columns changes nothing.
         for place in sorted(places, key=lambda place: data.names[place].casefold()):
             name = data.names[place]
-            if least[place] != OTHER:
+            if least[place] == MISSING and place not in wanted and _is_empty(data, name):
+                self._leave_out(name, "it has no values")
+            elif least[place] != OTHER:
                 gaps = _missing_codes(data, name) if least[place] == MISSING else []
                 self._described.append(_Described(Column(name), [Feature(name)], gaps))
             elif place not in wanted and _is_named_id(data, name):
@@ -83,7 +87,7 @@ class Schema:
                 values = column.values(self._data, slice(None), notation)
                 cuts = thresholds(values[rows], targets, whole=column.kind == Kind.DATE)
                 # A column that is constant in training keeps one, so that rules may still name it.
-                cuts = cuts or [float(np.nan_to_num(np.nanmin(values)))]
+                cuts = cuts or [float(np.floor(np.nan_to_num(np.nanmin(values))))]
                 features += [Feature(column.name, ">=", column.text_of(cut)) for cut in cuts]
         return Encoding(tuple(features), tuple(columns), keep_case=self._options.keep_case)
 
@@ -139,6 +143,11 @@ class Schema:
         if (count := len(values)) < _FEWEST_ROWS_FOR_IDS or (values != values.round()).any():
             return False
         span, steps = np.ptp(values) + 1, np.diff(values)
+        if (
+            np.abs(values).min() >= EXACT_BELOW
+            and len(set(self._data.column(column.name))) >= count
+        ):
+            steps = steps[steps != 0]  # Floats cannot tell such ids from their neighbours.
         if (steps > 0).all() or (steps < 0).all():
             return bool(span <= max(20 * count, values.min() / 2))
         repeats, by_chance = count - len(np.unique(values)), min(count, count**2 / (2 * span))
@@ -150,11 +159,16 @@ def _missing_codes(data: Data, name: str) -> list[int]:
     return np.unique(codes[data.cells.truths[codes] == MISSING]).tolist()  # type: ignore[no-any-return]
 
 
+def _is_empty(data: Data, name: str) -> bool:
+    return bool((data.cells.truths[data.column(name)] == MISSING).all())
+
+
 def _is_named_id(data: Data, name: str) -> bool:
     """A few values that recur, as under `class_id`, are categories, and fractions are amounts."""
-    if not _ID_NAME.fullmatch(name):
+    is_id = _ID_NAME.fullmatch(name) is not None
+    if not is_id and not (len(data) >= _FEWEST_ROWS_FOR_IDS and _NUMBER_NAME.fullmatch(name)):
         return False
     codes = data.column(name)
     numbers = data.cells.numbers[0][codes]
     count = len(np.unique(np.where(np.isnan(numbers), -0.5 - codes, numbers)))
-    return (count > FEW_VALUES or count == len(codes)) and not (numbers % 1 > 0).any()
+    return ((is_id and count > FEW_VALUES) or count == len(codes)) and not (numbers % 1 > 0).any()

@@ -27,13 +27,20 @@ class Weights(NamedTuple):
         """Minus the free energy of each row with each class."""
         rows = truth.astype(float)
         inputs = rows @ self.matrix
-        found = np.stack([softplus(inputs + links).sum(axis=1) for links in self.class_links], 1)
+        found = np.stack([_softplus_sums(inputs + links) for links in self.class_links], 1)
         return found + self.class_bias + (rows @ self.visible_bias)[:, None]  # type: ignore[no-any-return]
 
 
 def softplus(inputs: Array) -> Array:
     """Several times as fast as `np.logaddexp`."""
     return np.maximum(inputs, 0) + np.log1p(np.exp(-np.abs(inputs)))
+
+
+def _softplus_sums(inputs: Array) -> Array:
+    """By row, with one logarithm for a product of up to 1,000 factors, none of which is above 2."""
+    factors = 1 + np.exp(-np.abs(inputs))
+    products = np.multiply.reduceat(factors, np.arange(0, inputs.shape[1], 1000), axis=1)
+    return np.maximum(inputs, 0).sum(axis=1) + np.log(products).sum(axis=1)  # type: ignore[no-any-return]
 
 
 def sigmoid(inputs: Array) -> Array:

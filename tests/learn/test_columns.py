@@ -10,6 +10,7 @@ import pytest
 from scipy import sparse
 
 from lbmsolve import InputError, LBMClassifier, cross_validate, load_model, parse_lbm, train
+from lbmsolve.formats.table_dates import date_in
 from lbmsolve.learn.columns import infer_column
 from lbmsolve.learn.data import load_data
 from tests.command import lbmsolve
@@ -146,6 +147,42 @@ def test_a_mark_that_training_never_met_is_asked_for(write, others, trained, sav
     assert model.predict(table, decimal=".").labels.tolist() == ["a", "a"]
 
 
+@pytest.mark.parametrize("write", [str, float])
+def test_cents_do_not_make_thousands_decimals(write):
+    model = train({"x": [write(n + 0.25) for n in AMOUNTS], "y": [n > 4500 for n in AMOUNTS]}, "y")
+    assert model.predict({"x": ["8000.5", "20.25"]}).labels.tolist() == [1, 0]
+    with pytest.raises(InputError, match="--decimal"):
+        model.predict({"x": ["8.000"]})
+
+
+@pytest.mark.parametrize(
+    ("scale", "text"),
+    [
+        (1, 'x\n"1,250"\n"8,750"\n'),
+        (1, "x;a\n1.250;0,5\n8.750;1\n"),
+        (1000, "x;a\n1,250;1\n8,750;1\n"),
+        (1000, "x\n1.250\n8.750\n"),
+        (1000, 'x\n"0,750"\n"8,750"\n'),
+    ],
+)
+def test_a_first_version_model_reads_its_own_notation(scale, text, saved, tmp_path):
+    path = tmp_path / "m.npz"
+    train({"x": np.array(AMOUNTS) / scale, "y": [n > 4500 for n in AMOUNTS]}, "y").save(path)
+    arrays = dict(np.load(path))
+    stored = json.loads(arrays["model"].item()) | {"label": ["y", ["0", "1"], False]}
+    np.savez(path, **arrays | {"version": 1, "model": json.dumps(stored)})
+    assert load_model(path).predict(saved(text)).labels.tolist() == [0, 1]
+    with pytest.raises(InputError, match="--decimal"):
+        load_model(path).predict(saved("x\n8.000\n" if scale == 1 else 'x\n"8,000"\n'))
+
+
+def test_dates_keep_their_month_and_their_zone():
+    assert np.isnan(date_in("2024-13-01"))
+    assert date_in("2024-01-31 12:00 GMT+3") == date_in("2024-01-31T09:00Z")
+    assert date_in("Wed, 31st Jan 2024") == date_in("2024-01-31")
+    assert date_in("Jan 2024") == date_in("2024-01") == date_in("2024-01-01")
+
+
 def test_the_model_remembers_the_mark(trained, saved):
     model = trained(lambda n: f"{n // 1000},{n % 1000:03}")
     for text in ('x,name\n"1,250",a\n"8,750",b\n', "x;name\n1,250;a\n8,750;b\n", "x\n1.25\n8.75\n"):
@@ -178,6 +215,16 @@ def day(number):
         lambda n: f"{day(n):%d/%m/%Y}",
         lambda n: f"{day(n):%m/%d/%Y} 12:30",
         lambda n: f"{day(n):%b %d, %Y}",
+        lambda n: f"{day(n):%A, %B %d, %Y}",
+        lambda n: f"{day(n):%d%b%Y}",
+        lambda n: f"{day(n):%Y-%b-%d}",
+        lambda n: f"{day(n):%d. %m. %Y}",
+        lambda n: f"{day(n):%b %Y}",
+        lambda n: f"{day(n):%m/%Y}",
+        lambda n: day(n) if n < 5000 else "9999-12-31",
+        lambda n: f"$({9500 - n:,}.00)",
+        lambda n: f"SEK {n}",
+        lambda n: f"Rs. {n}",
     ],
 )
 def test_amounts_and_dates_are_ordered(write, trained, saved):
@@ -224,6 +271,30 @@ def test_row_numbers_are_left_out_unless_asked_for(name, gap, is_shuffled):
     assert cross_validate(table, "y", 5, rules=parse_lbm(f'"{name}>0" -> y')).accuracy > 0.9
     with pytest.warns(UserWarning, match="left out"):
         LBMClassifier().fit(table[[name, "coin"]], table.y)
+
+
+@pytest.mark.parametrize(
+    ("name", "ids"), [("order_no", np.arange(100) ** 3), ("account", 10**17 + np.arange(100))]
+)
+def test_sparse_and_long_ids_are_left_out(name, ids):
+    table = {name: ids, "week_no": np.arange(100) % 50, "y": np.arange(100) // 50}
+    assert list(train(table, "y", epochs=1).encoding.by_column) == ["week_no"]
+
+
+def test_an_empty_column_may_later_hold_anything():
+    model = train({"x": [0, 1] * 9, "notes": [None] * 18, "y": [0, 1] * 9}, "y")
+    assert model.predict({"x": [1], "notes": ["call back"]}).labels.tolist() == [1]
+
+
+def test_durations_as_objects_are_ordered():
+    table = {"x": [*map(datetime.timedelta, AMOUNTS), None], "y": [n > 4500 for n in [*AMOUNTS, 0]]}
+    new = {"x": np.array([700, 8999], "timedelta64[D]")}
+    assert train(table, "y").predict(new).labels.tolist() == [0, 1]
+
+
+def test_a_sparse_matrix_may_be_a_dict():
+    data = load_data(sparse.dok_array([[0, 3], [2, 0]]))
+    assert data.cells.values[data.codes].tolist() == [[0, 3], [2, 0]]
 
 
 def test_sorted_measurements_are_no_ids():

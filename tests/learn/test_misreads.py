@@ -31,6 +31,29 @@ def test_a_last_row_of_totals_is_no_example(read):
     assert len(read("firm,n,y\nShell,2,1\nBP,3,1\nTotal,5,2\n")) == 2
     assert len(read(",n,y\n0,2,1\n1,3,1\nTotal,5,2\n")) == 2
     assert len(read("firm,n,y\nShell,2,1\nBP,3,0\nTotal,4,1\n")) == 3
+    assert len(read("id,quality\n1,good\n2,poor\n3,average\n")) == 3
+    assert len(read("n,quality\n4,average\n2,poor\n6,average\n")) == 3
+
+
+@pytest.mark.parametrize("title", ["", "Sales, 2024\n"])
+@pytest.mark.parametrize("separator", ";\t")
+def test_decimal_commas_do_not_part_cells(title, separator, read):
+    data = read(title + "a;b\n1,5;2,5\n3,5;4,5\n".replace(";", separator))
+    assert (data.names, len(data)) == (["a", "b"], 2)
+
+
+def test_a_short_row_is_named_among_decimal_commas(read):
+    with pytest.raises(InputError, match=":3: 2 cells, but the header has 3"):
+        read("a;b;c\n1,5;x;y\n2,5;x\n3,5;x;y\n")
+
+
+def test_one_column_may_have_decimal_commas(read):
+    assert read("weight\n1,25\n4,75\n").cells.words == ["1,25", "4,75"]
+
+
+def test_a_gap_in_a_table_of_one_column_is_a_row(read):
+    assert len(read('x\n5\n""\n\n7\n')) == 3
+    assert len(read('x,y\n5,1\n""\n7,0\n')) == 2
 
 
 @pytest.mark.parametrize(
