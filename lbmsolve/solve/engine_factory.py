@@ -11,6 +11,7 @@ from lbmsolve.logic.clauses import Clauses, signed_literals
 from lbmsolve.logic.terms import CLAUSES, ROWS
 from lbmsolve.rbm.machine import Machine
 from lbmsolve.solve.shared_state import SharedState
+from lbmsolve.solve.tracing import NearMiss, Traced
 from lbmsolve.support.arrays import Bools
 from lbmsolve.support.loading import LOADING
 
@@ -21,9 +22,11 @@ _PROPAGATION, _ELIMINATION = "unit propagation", "variable elimination"
 
 
 class EngineFactory:
-    def __init__(self, shared: SharedState, seed: int, may_refute: bool) -> None:
+    def __init__(
+        self, shared: SharedState, seed: int, may_refute: bool, trace: list[NearMiss] | None = None
+    ) -> None:
         self._shared, self._seed, self._may_refute = shared, seed, may_refute
-        self._lock = threading.Lock()
+        self._lock, self._trace = threading.Lock(), trace
         # By the kinds of term, other than clauses, that an engine takes and the task has.
         self._reductions: dict[frozenset[str], Reduction | None] = {}
         self._engines: dict[str, Engine] = {}
@@ -46,7 +49,8 @@ class EngineFactory:
                 return None
             if name not in self._engines:
                 self._engines[name] = load_engine(name)(Machine(reduction.terms))
-        return self._engines[name].start(np.random.default_rng([self._seed, core]))
+        search = self._engines[name].start(np.random.default_rng([self._seed, core]))
+        return search if self._trace is None else Traced(search, self._shared, self._trace)
 
     def _prepare(self, name: str, kinds: frozenset[str]) -> None:
         self._reductions[kinds] = None

@@ -28,7 +28,7 @@ from lbmsolve.solve.runners import Runner
 from lbmsolve.solve.settings import Callbacks, Settings
 from lbmsolve.solve.shared_state import Event, Incumbent, SharedState
 from lbmsolve.solve.task import Task
-from lbmsolve.solve.tracing import TracingEngineFactory, new_lows
+from lbmsolve.solve.tracing import new_lows
 from lbmsolve.solve.workers import Workers
 from lbmsolve.support.loading import LOADING
 from lbmsolve.support.supervisor import Budget, OutOfTimeError, supervise
@@ -112,7 +112,8 @@ class Run:
         settings = self.settings
         if settings.proof is not None:
             require_room_for_clauses(settings.proof, shared.task)
-        factory = self._factory(shared)
+        trace = self._near_misses if settings.trace and not self.optimising else None
+        factory = EngineFactory(shared, settings.seed, settings.proof is None, trace)
         with (
             running_provers(shared, factory, plan, settings.proof) as provers,
             running_linear(shared, plan) as linear,
@@ -132,14 +133,6 @@ class Run:
                 workers.join(lambda: 0 if LOADING.running else end - time.monotonic())
             shared.freeze()
         return stopped or ("steps used up" if settings.steps else "gave up")
-
-    def _factory(self, shared: SharedState) -> EngineFactory:
-        settings, may_refute = self.settings, self.settings.proof is None
-        if self.optimising or not settings.trace:
-            return EngineFactory(shared, settings.seed, may_refute)
-        factory = TracingEngineFactory(shared, settings.seed, may_refute)
-        factory.near_misses = self._near_misses
-        return factory
 
     def _assisted(self, prover: Runner, shared: SharedState) -> Runner:
         problem, clauses = shared.task.problem, shared.task.clauses

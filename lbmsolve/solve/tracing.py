@@ -4,36 +4,24 @@ A search takes part by having a `violated_count`: the clauses that its best chai
 """
 
 import math
-from collections.abc import Callable
 
 from lbmsolve.engines.protocol import Progress, Search
-from lbmsolve.solve.engine_factory import EngineFactory
-from lbmsolve.solve.shared_state import Incumbent
+from lbmsolve.solve.shared_state import Incumbent, SharedState
 
 # (search seconds, violated clauses)
 NearMiss = tuple[float, int]
 
 
-class TracingEngineFactory(EngineFactory):
-    near_misses: list[NearMiss]
-
-    def start(self, name: str, core: int) -> Search | None:
-        search = super().start(name, core)
-        return search and _Traced(search, self._note)
-
-    def _note(self, violated: int) -> None:
-        self.near_misses.append((self._shared.search_seconds(), violated))
-
-
-class _Traced:
-    def __init__(self, search: Search, note: Callable[[int], None]) -> None:
-        self._search, self._note, self._fewest = search, note, math.inf
+class Traced:
+    def __init__(self, search: Search, shared: SharedState, near_misses: list[NearMiss]) -> None:
+        self._search, self._shared, self._near_misses = search, shared, near_misses
+        self._fewest = math.inf
 
     def advance(self, steps: int, steps_left: float) -> Progress:
         progress = self._search.advance(steps, steps_left)
         if 0 < (violated := getattr(self._search, "violated_count", 0)) < self._fewest:
             self._fewest = violated
-            self._note(violated)
+            self._near_misses.append((self._shared.search_seconds(), violated))
         return progress
 
 

@@ -104,8 +104,8 @@ def test_elimination_keeps_every_cost_and_restores_every_model():
 
 
 @pytest.mark.parametrize("strategy", repair.STRATEGIES)
-def test_every_style_of_repair_keeps_the_hard_clauses_and_counts_its_cost(monkeypatch, strategy):
-    monkeypatch.setattr(repair, "STYLES", (strategy._replace(temperature=0.5),))
+def test_every_strategy_of_repair_keeps_the_hard_clauses_and_counts_its_cost(monkeypatch, strategy):
+    monkeypatch.setattr(repair, "STRATEGIES", (strategy._replace(temperature=0.5),))
     clauses = simplify(naive.as_clauses(*roster(random.Random(2), 8, 10))).clauses
     search = feasible_search(clauses)
     seen = set()
@@ -155,14 +155,14 @@ def test_a_part_holds_the_rest_still_and_teaches_the_whole_nothing():
         ([990, 995, 995, 995, 995, 995, 995, 995], 30, True),
     ],
 )
-def test_hope_of_a_proof_follows_the_bound_and_the_time_left(bounds, seconds_left, prefers_soft):
+def test_hope_of_a_proof_follows_the_bound_and_the_time_left(bounds, seconds_left, is_hopeful):
     shared = shared_state_for([[1, 2], [-1]], [None, 1000])
     shared.deadline = time.monotonic() + seconds_left
     forecast = ProofForecast(shared)
     for spent, bound in enumerate(bounds, 1):
         shared.prove_bound(bound)
         forecast.note(spent)
-    assert forecast.chance(1000) == 1 if prefers_soft else forecast.chance(1000) < 0.15
+    assert forecast.chance(1000) == 1 if is_hopeful else forecast.chance(1000) < 0.15
 
 
 def test_repair_stays_right_after_forgetting_clauses():
