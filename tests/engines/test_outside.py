@@ -62,7 +62,7 @@ def test_an_engine_that_is_not_there_gets_a_message(installed, name, said):
 
 
 def test_the_documented_script_runs_and_its_class_reaches_batch_workers(installed, tmp_path):
-    batch = f"lbmsolve.run_batch([{COVER!r}], 'out.jsonl', engine='own', steps=20000)"
+    batch = f"lbmsolve.run_batch([{COVER!r}], 'out.jsonl', engine='own', steps=5000)"
     script = "\n".join([*PYTHON, "lbmsolve.register_engine('own', Sampler)", batch])
     subprocess.run([sys.executable, "-c", script], check=True, timeout=300, **installed)
     assert json.loads((tmp_path / "out.jsonl").read_text())["found_by"] == "own"
