@@ -180,7 +180,7 @@ def test_a_run_credits_highs_claims_no_proof_and_leaves_no_process(monkeypatch, 
     clauses, weights = knapsack(random.Random(6), 40)
     best, children = min(costs_found(clauses, weights)), psutil.Process().children()
     monkeypatch.setattr(workers, "linear_delay", lambda _: 0)
-    monkeypatch.setattr(workers.EngineRunner, "take", lambda *_: False)
+    monkeypatch.setattr(workers.EngineRunner, "run_slice", lambda *_: False)
     result = maxsat(clauses, weights=weights, threads=threads, target=best, time_limit=TIMEOUT)
     assert result.cost == naive.cost(clauses, weights, result.values) == best
     assert (result.found_by, result.stopped, result.notes) == ("HiGHS", "target reached", ())
