@@ -19,7 +19,7 @@ Shares = dict[str, float]
 
 def plan_cores(task: Task, engine: str, cores: int) -> list[Shares]:
     if engine not in PORTFOLIOS:
-        return [{engine: 1.0}] * cores
+        return [{str(engine): 1.0}] * cores  # Plain text, as it may have come from `for_workers`.
     family, proof_is_plausible = task.features
     engines = tuning.ENGINE_SHARES[family]
     if family is Family.RANDOM_SAT:

@@ -177,3 +177,9 @@ def test_a_graph_is_never_made_into_clauses_for_gibbs(engine, monkeypatch):
 
     monkeypatch.setattr(Terms, "lowered", watched)
     assert lbmsolve.maxcut([(1, 2), (2, 3), (1, 3)], engine=engine, target=2).cut == 2
+
+
+def test_a_name_sent_to_a_worker_comes_back_as_plain_text():
+    """Dask's messages take no subclass of str."""
+    name = registry.for_workers(engine_that(lambda _: Progress(1, [True, False])))
+    assert type(lbmsolve.sat([[1, 2], [-1, -2]], engine=name, threads=1).found_by) is str
