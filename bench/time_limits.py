@@ -120,7 +120,8 @@ def main(
                     _ALLOWED_A_STOPPED_QUERY if command == "query" and interrupts else _ALLOWED
                 )
                 verdict = "ok" if max(lateness) <= allowed else "LATE"
-                if max(lateness) < 0:
+                # `query` and `fit` plan to end a little before their limit.
+                if max(lateness) < (0 if interrupts else -_ALLOWED):
                     verdict = "ENDED BEFORE IT WAS STOPPED"
                 failures += verdict != "ok"
                 late = f"{max(lateness):5.2f} s late (target {allowed})"
