@@ -48,9 +48,7 @@ def batch(
     ] = None,
     jobs: Annotated[
         int | None,
-        typer.Option(
-            "--jobs", "-j", metavar="N", help="Files at once. Default: as the cores allow."
-        ),
+        typer.Option("--jobs", "-j", metavar="N", help="Files at once. Default: cores / threads."),
     ] = None,
     time_limit: Annotated[
         float | None,
@@ -80,7 +78,7 @@ def batch(
     relaxed: flags.Relaxed = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Solve many files, here or on a cluster. Exit 0: each has an answer; 1: not so."""
+    """Solve many files, here or on a cluster. Exit 0: all have an answer; 1: some do not."""
     die_on_signals()  # While we wait for the list.
     names = _names(files or [])
     logging.disable()  # Dask logs tracebacks of what we report in a line.

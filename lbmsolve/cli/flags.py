@@ -16,7 +16,7 @@ Engine = Annotated[
     str,
     typer.Option(
         metavar="NAME",
-        help="auto: the machine's engines beside a prover. rbm: no prover. "
+        help="auto: our engines beside a prover. rbm: all our engines, and no prover. "
         f"Or one engine alone: {', '.join(ENGINE_CHOICES[2:])}, or an installed one.",
     ),
 ]
@@ -37,7 +37,7 @@ Threads = Annotated[
 Seed = Annotated[int, typer.Option(metavar="N", help="Seed of the random choices.")]
 Steps = Annotated[
     int | None,
-    typer.Option(metavar="N", help="Variable visits for each thread: a repeatable budget."),
+    typer.Option(metavar="N", help="Stop each thread after N steps, for a repeatable run."),
 ]
 TARGET_HELP = "Stop at this value or better."
 Target = Annotated[str | None, typer.Option(metavar="V", help=TARGET_HELP)]
@@ -47,7 +47,7 @@ Scheduler = Annotated[
 Assume = Annotated[
     list[str] | None,
     typer.Option(
-        "--assume", "--given", metavar="LITERALS", help="Clamp literals, such as '1,-2' or 'a,~b'."
+        "--assume", "--given", metavar="LITERALS", help="Fix literals, such as '1,-2' or 'a,~b'."
     ),
 ]
 Format = Annotated[

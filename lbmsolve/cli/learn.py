@@ -37,7 +37,8 @@ def learn(
     ] = None,
     rules: Annotated[str | None, _text("RULES.lbm", "What is known, if only roughly.")] = None,
     folds: Annotated[
-        str | None, _text("COLUMN|K", "Cross-validate on this column's folds, or on K drawn ones.")
+        str | None,
+        _text("COLUMN|K", "Cross-validate on this column's folds, or on K random folds."),
     ] = None,
     output: Annotated[
         str | None, _text("MODEL.npz", "Save the model, trained on all rows.", "--output", "-o")
@@ -47,7 +48,7 @@ def learn(
     ] = None,
     max_conditions: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, max=300, help="The most that --extract may use (100)."),
+        typer.Option(metavar="N", min=1, max=300, help="Conditions for --extract. Default: 100."),
     ] = None,
     plot: Annotated[str | None, _text("FILE", "Draw the learning curve, as PNG or SVG.")] = None,
     ignore: Annotated[list[str] | None, _text("COLUMN", "Leave it out. Repeatable.")] = None,

@@ -35,7 +35,7 @@ def translate(
     ] = False,
     plot: Annotated[str | None, typer.Option(metavar="FILE", help="Draw the network.")] = None,
     epsilon: Annotated[
-        str, typer.Option(metavar="E", help="A true conjunction's input, between 0 and 1.")
+        str, typer.Option(metavar="E", help="The margin by which a unit fires, between 0 and 1.")
     ] = "0.5",
     confidence: Annotated[
         str, typer.Option(metavar="C", help="Multiply every weight and bias by this.")

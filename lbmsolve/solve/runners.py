@@ -85,7 +85,8 @@ class EngineRunner:
         if isinstance(self._search, TakesHints) and (best := self._news.fresh()) is not None:
             self._search.hint(self._factory.for_engine(self.name, best))
         going_on = self.advance(self._slice, steps_left)
-        if self._unchecked and (began := time.monotonic()) >= self._next_check:
+        began = time.monotonic()
+        if self._unchecked and (began >= self._next_check or not going_on):
             self.finish()
             self._next_check = began + _SEARCH_PER_CHECK * (time.monotonic() - began)
         return going_on

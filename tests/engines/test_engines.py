@@ -4,11 +4,12 @@ import random
 from functools import partial
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import lbmsolve
 from lbmsolve import Status
-from lbmsolve.engines.registry import CUDA_GIBBS, ENGINES
+from lbmsolve.engines.registry import CUDA_GIBBS, ENGINES, load_engine
 from lbmsolve.generate.random_sat import random_ksat
 from lbmsolve.testing import CHECKS, Subject
 from tests import naive
@@ -32,6 +33,12 @@ def engine(request):
         maxsat=partial(lbmsolve.maxsat, **options),
         size=lambda full, small: small if simulated else full,
     )
+
+
+def test_focused_ends_at_cost_0_and_claims_no_more_steps():
+    machine = lbmsolve.Machine(lbmsolve.load_problem([[1, 2], [-1, 3]], weights=[2, 3]).encode())
+    progress = load_engine("focused")(machine).start(np.random.default_rng(0)).advance(999, 999)
+    assert machine.cost(progress.improved) == 0 and progress.is_over
 
 
 def test_reaches_the_brute_force_optimum(engine):

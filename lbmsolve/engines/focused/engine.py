@@ -138,7 +138,7 @@ class _Tries:
             self._try, self._patience = None, self._patience * 9 // 8
         elif is_behind and current.steps_without_gain > patience / 4:
             self._try = None
-        return Progress(steps, improved, self._from_hint)
+        return Progress(steps, improved, self._from_hint, is_over=self._best_cost == 0)
 
 
 class _HardOnly:
