@@ -85,7 +85,9 @@ class Schema:
             columns += [column] * (column.kind != Kind.TRUTH)
             if column.is_ordered:
                 values = column.values(self._data, slice(None), notation)
-                cuts = thresholds(values[rows], targets, whole=column.kind == Kind.DATE)
+                # Where each value has a proposition, those can isolate a rare class.
+                classes = np.zeros_like(targets) if fixed and not column.as_typed else targets
+                cuts = thresholds(values[rows], classes, whole=column.kind == Kind.DATE)
                 # A column that is constant in training keeps one, so that rules may still name it.
                 cuts = cuts or [float(np.floor(np.nan_to_num(np.nanmin(values))))]
                 features += [Feature(column.name, ">=", column.text_of(cut)) for cut in cuts]
