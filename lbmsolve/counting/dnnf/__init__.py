@@ -1,0 +1,1 @@
+"""Top-down compilation of clauses to a decision-DNNF circuit, and the passes over it."""

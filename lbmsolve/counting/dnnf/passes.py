@@ -1,0 +1,182 @@
+"""Weighted passes over a circuit: totals, marginals, their derivatives, and worlds by weight.
+
+The upward pass sums, and the downward pass differentiates (Darwiche 2003). A weight is a mantissa
+and a separate power of two, so that nothing underflows and rounding errors stay relative. Worlds
+are ranked first by a whole-number cost, and only those of least cost are summed. A weight of zero
+is such a cost too.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lbmsolve.support.arrays import Array, Bools
+from lbmsolve.support.compile import borrowing_kernel, inlined
+
+# Columns of a table of values, which has a row for each slot.
+MANTISSA, EXPONENT, ZEROS = range(3)
+_TINY = 2.0**-500
+
+
+class Wiring(NamedTuple):
+    """A node is the sum of two branches, and a branch the product of some slots.
+
+    Node i has branches 2i and 2i + 1, and an empty second branch stands for none. The slots are the
+    leaves and then the nodes, children first. The first leaves are the literals, by code.
+    """
+
+    leaf_count: int
+    starts: Array  # int64, by branch
+    slots: Array  # uint32
+
+
+class Values(NamedTuple):
+    weights: Array  # by slot
+    costs: Array  # by slot
+    shares: Array  # by branch, of its node's weight
+
+
+def scaled(log_weights: Array) -> Array:
+    """Weights as rows of mantissa, exponent and number of zero factors."""
+    zero = log_weights == -math.inf
+    logs = np.where(zero, 0.0, log_weights)
+    exponents = np.floor(logs / math.log(2)) + 1
+    mantissas = np.exp(np.clip(logs - exponents * math.log(2), -1, 1))
+    return np.stack([mantissas, exponents, zero], axis=-1)
+
+
+def logs_of(weights: Array) -> Array:
+    logs = np.log(2 * weights[..., MANTISSA]) + (weights[..., EXPONENT] - 1) * math.log(2)
+    return np.where(weights[..., ZEROS] > 0, -math.inf, logs)
+
+
+def new_values(wiring: Wiring) -> Values:
+    branches = len(wiring.starts) - 1
+    slots = wiring.leaf_count + branches // 2
+    return Values(np.empty((slots, 3)), np.zeros(slots, np.int64), np.empty(branches))
+
+
+@inlined
+def _product(wiring: Wiring, values: Values, branch: int) -> tuple[float, float, float, int]:
+    mantissa, exponent, zeros, cost = 1.0, 0.0, 0.0, 0
+    for slot in wiring.slots[wiring.starts[branch] : wiring.starts[branch + 1]]:
+        mantissa *= values.weights[slot, MANTISSA]
+        exponent += values.weights[slot, EXPONENT]
+        zeros += values.weights[slot, ZEROS]
+        cost += values.costs[slot]
+        if not _TINY < mantissa < 1 / _TINY:
+            mantissa, shift = math.frexp(mantissa)
+            exponent += shift
+    return mantissa, exponent, zeros, cost
+
+
+@borrowing_kernel
+def upward(wiring: Wiring, values: Values, summing: bool) -> None:
+    """Fill in the nodes' values from the leaves'. Unless `summing`, the heavier branch takes all."""
+    for node in range(len(values.shares) // 2):
+        first, exponent, zeros, cost = _product(wiring, values, 2 * node)
+        second = 0.0
+        if wiring.starts[2 * node + 2] > wiring.starts[2 * node + 1]:
+            second, power, other_zeros, other_cost = _product(wiring, values, 2 * node + 1)
+            if other_cost < cost or (other_cost == cost and other_zeros < zeros):
+                first, exponent, zeros, cost = 0.0, power, other_zeros, other_cost
+            elif other_cost > cost or other_zeros > zeros:
+                second = 0.0
+            elif power > exponent:
+                first, exponent = math.ldexp(first, int(max(exponent - power, -4000.0))), power
+            else:
+                second = math.ldexp(second, int(max(power - exponent, -4000.0)))
+        if not summing:
+            first, second = (first, 0.0) if first >= second else (0.0, second)
+        total = first + second
+        values.shares[2 * node], values.shares[2 * node + 1] = first / total, second / total
+        mantissa, shift = math.frexp(total)
+        slot = wiring.leaf_count + node
+        values.weights[slot, MANTISSA], values.weights[slot, EXPONENT] = mantissa, exponent + shift
+        values.weights[slot, ZEROS], values.costs[slot] = zeros, cost
+
+
+@borrowing_kernel
+def downward(wiring: Wiring, shares: Array, reached: Array) -> None:
+    """Pass each node's probability of being reached on to the slots below it."""
+    for branch in range(len(shares) - 1, -1, -1):
+        chance = reached[wiring.leaf_count + (branch >> 1)] * shares[branch]
+        if chance:
+            for slot in wiring.slots[wiring.starts[branch] : wiring.starts[branch + 1]]:
+                reached[slot] += chance
+
+
+@inlined
+def _differentiate(wiring: Wiring, shares: Array, scratch: Array) -> None:
+    """How `reached` changes as the leaves' log weights move by their `means`."""
+    reached, means, change = scratch[0], scratch[1], scratch[2]
+    starts, slots = wiring.starts, wiring.slots
+    for branch in range(len(shares)):
+        for slot in slots[starts[branch] : starts[branch + 1]]:
+            means[wiring.leaf_count + (branch >> 1)] += shares[branch] * means[slot]
+    for branch in range(len(shares) - 1, -1, -1):
+        own, mean = wiring.leaf_count + (branch >> 1), 0.0
+        for slot in slots[starts[branch] : starts[branch + 1]]:
+            mean += means[slot]
+        shift = shares[branch] * (change[own] + reached[own] * (mean - means[own]))
+        for slot in slots[starts[branch] : starts[branch + 1]]:
+            change[slot] += shift
+
+
+class Batch(NamedTuple):
+    """Rows of literals in and out. Whichever of `directions` and `results` has no rows is unused."""
+
+    weights: Array
+    costs: Array
+    directions: Array
+    results: Array  # marginals, or their derivatives if there are directions
+    totals: Array
+    least_costs: Array
+
+
+@borrowing_kernel
+def evaluate(wiring: Wiring, values: Values, batch: Batch, scratch: Array, summing: bool) -> None:
+    for row in range(len(batch.weights)):
+        for leaf in range(wiring.leaf_count):
+            values.costs[leaf] = batch.costs[row, leaf]
+            for column in range(3):
+                values.weights[leaf, column] = batch.weights[row, leaf, column]
+        upward(wiring, values, summing)
+        batch.least_costs[row] = values.costs[-1]
+        for column in range(3):
+            batch.totals[row, column] = values.weights[-1, column]
+        if len(batch.results) == 0:
+            continue
+        for line in range(len(scratch)):
+            for slot in range(scratch.shape[1]):
+                scratch[line, slot] = 0.0
+        scratch[0, -1] = 1.0
+        downward(wiring, values.shares, scratch[0])
+        if len(batch.directions):
+            for leaf in range(wiring.leaf_count):
+                scratch[1, leaf] = batch.directions[row, leaf]
+            _differentiate(wiring, values.shares, scratch)
+        for leaf in range(wiring.leaf_count):
+            batch.results[row, leaf] = scratch[-1, leaf]
+
+
+@borrowing_kernel
+def draw(wiring: Wiring, shares: Array, chances: Array, stack: Array, worlds: Bools) -> None:
+    """Walk down from the root for each world. A walk chooses at most once for each variable."""
+    for row in range(len(worlds)):
+        stack[0], waiting, used = len(shares) // 2 - 1, 1, 0
+        while waiting:
+            waiting -= 1
+            branch = 2 * stack[waiting]
+            if shares[branch] == 0:
+                branch += 1
+            elif shares[branch + 1] > 0:
+                branch += chances[row, used] >= shares[branch]
+                used += 1
+            for slot in wiring.slots[wiring.starts[branch] : wiring.starts[branch + 1]]:
+                if slot >= wiring.leaf_count:
+                    stack[waiting] = slot - wiring.leaf_count
+                    waiting += 1
+                elif not slot & 1:
+                    worlds[row, slot >> 1] = True
