@@ -17,7 +17,7 @@ from lbmsolve.qbbn import explain as explaining
 from lbmsolve.qbbn.gates import Posterior
 from lbmsolve.qbbn.grounding import Grounding
 from lbmsolve.qbbn.inference import DEFAULT_TOLERANCE, Method
-from lbmsolve.qbbn.limits import TooHardError, collector_paused
+from lbmsolve.qbbn.limits import collector_paused
 from lbmsolve.qbbn.program import Program, Statement
 from lbmsolve.qbbn.question import Question, Request
 from lbmsolve.qbbn.reader import input_file, parse_program, read_program
@@ -25,7 +25,7 @@ from lbmsolve.qbbn.results import Answer, Explanation, QueryResult
 from lbmsolve.qbbn.simplify import ImpossibleError
 from lbmsolve.qbbn.simulation import simulate
 from lbmsolve.qbbn.worlds import Worlds, parse_worlds
-from lbmsolve.support.errors import InputError, UsageError
+from lbmsolve.support.errors import InputError, TooHardError, UsageError
 from lbmsolve.support.files import FilePath
 from lbmsolve.support.supervisor import Budget, OutOfTimeError, check_time_limit, supervise
 

@@ -14,9 +14,9 @@ from lbmsolve.qbbn.gates import (
     parents,
     variable,
 )
-from lbmsolve.qbbn.limits import TooHardError
 from lbmsolve.qbbn.question import Question
 from lbmsolve.qbbn.results import Belief, Explanation, Influence, PropositionGraph, Reason
+from lbmsolve.support.errors import TooHardError
 from lbmsolve.support.supervisor import Budget, OutOfTimeError
 
 _DEPTH = 3

@@ -9,9 +9,9 @@ import numpy as np
 
 from lbmsolve.qbbn.exact import choice
 from lbmsolve.qbbn.gates import Gate, Gates, Posterior, components, size
-from lbmsolve.qbbn.limits import TooHardError
 from lbmsolve.qbbn.rewrite import unroll_small_cycles
 from lbmsolve.qbbn.simplify import ImpossibleError, simplify
+from lbmsolve.support.errors import TooHardError
 from lbmsolve.support.supervisor import Budget, OutOfTimeError
 
 DEFAULT_TOLERANCE = 0.003

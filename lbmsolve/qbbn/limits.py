@@ -4,17 +4,9 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lbmsolve.support.errors import LbmError
-
 MAX_GROUND_RULES = 5_000_000
 MAX_INEQUALITIES = 12
 MAX_WEIGHT = 1e6
-# Bytes that exact inference may fill with tables.
-MAX_TABLE_BYTES = 3 << 30
-
-
-class TooHardError(LbmError):
-    """An exact method would need more time or memory than there is."""
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from lbmsolve.qbbn.gates import NEVER, Gate, Gates, Rule, ancestry, conjunction, prior
-from lbmsolve.qbbn.limits import TooHardError
+from lbmsolve.support.errors import TooHardError
 
 _FIRST_HELPER = 1 << 29
 _SMALL_CYCLE = 3

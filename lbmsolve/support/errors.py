@@ -21,6 +21,10 @@ class UsageError(LbmError, ValueError):
     """An option that is out of range, or options that do not go together."""
 
 
+class TooHardError(LbmError):
+    """An exact method would need more time or memory than there is."""
+
+
 class MissingExtraError(LbmError):
     """An optional dependency is not installed."""
 

@@ -10,9 +10,8 @@ import pytest
 from lbmsolve.qbbn.api import Network
 from lbmsolve.qbbn.fitting import fit as fitting
 from lbmsolve.qbbn.fitting import search
-from lbmsolve.qbbn.limits import TooHardError
 from lbmsolve.qbbn.worlds import Worlds
-from lbmsolve.support.errors import InputError
+from lbmsolve.support.errors import InputError, TooHardError
 
 INSTANCES = Path(__file__).parents[2] / "instances"
 NUMBER = re.compile(r"(?<![\w.])-?\d[\d.]*(?=:| else)")

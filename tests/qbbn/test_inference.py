@@ -13,10 +13,9 @@ from bench.qbbn_models import lattice
 from lbmsolve.qbbn import simplify
 from lbmsolve.qbbn.api import Network
 from lbmsolve.qbbn.exact import choice, diagrams, junction
-from lbmsolve.qbbn.limits import TooHardError
 from lbmsolve.qbbn.results import ImpossibleEvidenceError
 from lbmsolve.qbbn.sampling import forward
-from lbmsolve.support.errors import InputError
+from lbmsolve.support.errors import InputError, TooHardError
 from lbmsolve.support.supervisor import OutOfTimeError
 from tests.qbbn.worlds import Line, Random, agreeing, posterior, random_program
 from tests.waiting import TIMEOUT
@@ -42,7 +41,7 @@ def refuse(*_):
 @pytest.mark.parametrize("route", ["usual", "logs", "diagrams", "few queries"])
 def test_exact_matches_enumeration(route, monkeypatch):
     if route == "logs":
-        monkeypatch.setattr(junction, "_SAFE_EVIDENCE", 2.0)
+        monkeypatch.setattr("lbmsolve.counting.junction._SAFE_EVIDENCE", 2.0)
     if route == "diagrams":
         monkeypatch.setattr(choice, "_FEW_GATES", 0)
         monkeypatch.setattr(choice, "_solve_whole", lambda g, a, b: diagrams.solve(g, a, 9, b))
@@ -67,9 +66,9 @@ def test_compiled_tables_agree_with_numpy(monkeypatch):
     for node in range(3, 70):
         lines += [f"0.6: {'~' * (p % 3 == 0)}v{p} -> v{node}" for p in rng.sample(range(node), 3)]
     network = Network.parse("\n".join([*lines, "observe v69", *(f"query v{i}" for i in range(69))]))
-    monkeypatch.setattr(junction, "_COMPILED_ENTRIES", math.inf)
+    monkeypatch.setattr("lbmsolve.counting.junction._COMPILED_ENTRIES", math.inf)
     plain = network.query()
-    monkeypatch.setattr(junction, "_COMPILED_ENTRIES", 0)
+    monkeypatch.setattr("lbmsolve.counting.junction._COMPILED_ENTRIES", 0)
     expected = {answer.query: answer.probability for answer in plain.answers}
     assert_exact(network.query(), math.exp(plain.log_evidence), expected)
 

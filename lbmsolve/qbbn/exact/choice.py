@@ -21,9 +21,9 @@ from lbmsolve.qbbn.gates import (
     size,
     variable,
 )
-from lbmsolve.qbbn.limits import TooHardError
 from lbmsolve.qbbn.rewrite import unroll_small_cycles
 from lbmsolve.qbbn.simplify import ImpossibleError, simplify
+from lbmsolve.support.errors import TooHardError
 from lbmsolve.support.supervisor import Budget, OutOfTimeError
 
 # A tree of this size is worth loading the compiled message passing for.

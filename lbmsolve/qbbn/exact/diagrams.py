@@ -10,6 +10,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from lbmsolve.counting.tables import MAX_TABLE_BYTES
 from lbmsolve.qbbn.gates import (
     NEVER,
     Gates,
@@ -20,9 +21,9 @@ from lbmsolve.qbbn.gates import (
     parents,
     variable,
 )
-from lbmsolve.qbbn.limits import MAX_TABLE_BYTES, TooHardError
 from lbmsolve.qbbn.rewrite import expand_weights, unused_numbers
 from lbmsolve.qbbn.simplify import ImpossibleError
+from lbmsolve.support.errors import TooHardError
 from lbmsolve.support.loading import working_time
 from lbmsolve.support.supervisor import Budget
 

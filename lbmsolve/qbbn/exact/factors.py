@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
 
+from lbmsolve.counting.tables import Table
 from lbmsolve.qbbn.gates import Gate, Gates, Rule, log_table, parents, variable
-from lbmsolve.qbbn.limits import TooHardError
+from lbmsolve.qbbn.rewrite import unused_numbers
 from lbmsolve.support.arrays import Array
+from lbmsolve.support.errors import TooHardError
 
 _NARROW = 3
 _MAX_WEIGHTED_PARENTS = 20
 
 
-class Factor(NamedTuple):
-    scope: tuple[int, ...]
-    # Logarithms, with an axis for each variable. A further axis, if any, runs over cases.
-    table: Array
+def tables_of(gates: Gates) -> list[Table]:
+    """An acyclic network's tables. They may have helper variables too."""
+    return [factor(*gate) for gate in narrowed(gates, unused_numbers(gates)).items()]
 
 
 def is_one_table(gate: Gate, parent_count: int) -> bool:
@@ -66,7 +66,7 @@ def _shortened(rule: Rule, gates: Gates, fresh: Iterator[int], length: int = _NA
     return rule._replace(body=(carry,))
 
 
-def factor(node: int, gate: Gate) -> Factor:
+def factor(node: int, gate: Gate) -> Table:
     scope = parents(gate)
     local = {parent: i for i, parent in enumerate(scope)}
     rules = tuple(
@@ -75,8 +75,8 @@ def factor(node: int, gate: Gate) -> Factor:
     )
     table = (_table if len(scope) <= 8 else _table.__wrapped__)(rules, gate.bias, len(scope))
     if gate.observed is None:
-        return Factor((*scope, node), table)
-    return Factor(tuple(scope), table[..., int(gate.observed)])
+        return Table((*scope, node), table)
+    return Table(tuple(scope), table[..., int(gate.observed)])
 
 
 @lru_cache(maxsize=4096)

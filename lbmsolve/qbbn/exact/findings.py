@@ -10,9 +10,10 @@ from collections.abc import Collection
 
 import numpy as np
 
+from lbmsolve.counting.tables import MAX_TABLE_BYTES
 from lbmsolve.qbbn.gates import Gate, Gates, Posterior, Rule, prior, variable
-from lbmsolve.qbbn.limits import MAX_TABLE_BYTES, TooHardError
 from lbmsolve.support.arrays import Array
+from lbmsolve.support.errors import TooHardError
 from lbmsolve.support.supervisor import Budget
 
 _SECONDS_PER_ENTRY = 3e-9

@@ -17,12 +17,11 @@ from lbmsolve.qbbn.fitting.expectation import Expectation, ImpossibleWorldError
 from lbmsolve.qbbn.fitting.families import Families, Parameters
 from lbmsolve.qbbn.fitting.search import Progress, exact_search, sampled_search
 from lbmsolve.qbbn.grounding import Grounding
-from lbmsolve.qbbn.limits import TooHardError
 from lbmsolve.qbbn.program import Program
 from lbmsolve.qbbn.syntax import WORD, quoted, statements
 from lbmsolve.qbbn.worlds import UNKNOWN, Blame, Worlds
 from lbmsolve.support.arrays import Array
-from lbmsolve.support.errors import InputError
+from lbmsolve.support.errors import InputError, TooHardError
 from lbmsolve.support.files import FilePath, check_outputs, compressed_write
 from lbmsolve.support.supervisor import Budget
 

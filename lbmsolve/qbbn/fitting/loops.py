@@ -16,8 +16,8 @@ from scipy import sparse
 from lbmsolve.qbbn.fitting.families import Families
 from lbmsolve.qbbn.fitting.tally import Seen, Tally
 from lbmsolve.qbbn.gates import NEVER
-from lbmsolve.qbbn.limits import TooHardError
 from lbmsolve.support.arrays import Array
+from lbmsolve.support.errors import TooHardError
 from lbmsolve.support.supervisor import Budget
 
 _MAX_NODES, _MAX_WIDTH, _MAX_LINKS = 200_000, 4_000, 2_000

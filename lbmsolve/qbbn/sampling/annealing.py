@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lbmsolve.qbbn.limits import TooHardError
 from lbmsolve.qbbn.sampling.flat import FlatNetwork
 from lbmsolve.qbbn.sampling.overlooked import Estimate, amended
 from lbmsolve.qbbn.sampling.population import Population
 from lbmsolve.qbbn.sampling.wiring import Wiring, cause_odds, wire
 from lbmsolve.support.arrays import Array
+from lbmsolve.support.errors import TooHardError
 from lbmsolve.support.statistics import student_quantile, wilson_half_widths
 from lbmsolve.support.supervisor import Budget, OutOfTimeError
 
