@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from lbmsolve.engines.protocol import Engine
-from lbmsolve.logic.terms import CLAUSES, COUPLINGS, KINDS
+from lbmsolve.logic.terms import CLAUSES, COUPLINGS, KINDS, ONLY_CLAUSES
 from lbmsolve.rbm.machine import Machine
 from lbmsolve.support.errors import UsageError
 from lbmsolve.support.loading import LOADING
@@ -22,7 +22,7 @@ class Capabilities(NamedTuple):
     # For one of ours: its class, as `module.Class` in this package.
     home: str = ""
     # The kinds of term that it searches as they are. The others reach it as clauses.
-    takes: frozenset[str] = frozenset({CLAUSES})
+    takes: frozenset[str] = ONLY_CLAUSES
     # The engine that stands in for it with `device="cuda"`.
     on_gpu: str | None = None
     # Whether it is mainly of use once there is a feasible assignment.

@@ -16,6 +16,7 @@ from lbmsolve.logic.weights import weight_array
 from lbmsolve.support.arrays import Array, Bools, starts_of
 
 CLAUSES, ROWS, COUPLINGS = KINDS = "clauses", "rows", "couplings"
+ONLY_CLAUSES = frozenset({CLAUSES})
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,46 +4,34 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lbmsolve.logic.clauses import Clauses
-from lbmsolve.logic.terms import Terms
 from lbmsolve.preprocess.eliminate import Removed, eliminate
 from lbmsolve.preprocess.simplify import Simplified, simplify
-from lbmsolve.support.arrays import Array, Bools
+from lbmsolve.support.arrays import Bools
 
 
 @dataclass(frozen=True, eq=False)
-class Reduced:
-    """Its clauses are as tidy as `Simplified`'s. A model of the original is one of them too."""
+class _Reduced(Simplified):
+    """A model of the original is one of these clauses too."""
 
-    clauses: Clauses
-    kept: Array
-    unavoidable_cost: int
     before: Simplified
     removed: Removed
-    after: Simplified
-
-    @property
-    def terms(self) -> Terms:
-        return self.after.terms
 
     def restore(self, values: Bools) -> Bools:
-        restored = self.after.restore(values)
+        restored = super().restore(values)[self.before.kept]
         self.removed.repair(restored)
         return self.before.restore(restored)
 
 
-Reduction = Simplified | Reduced
-
-
-def reduce(before: Simplified, is_wanted: Callable[[], bool] = lambda: True) -> Reduced | None:
+def reduce(before: Simplified, is_wanted: Callable[[], bool] = lambda: True) -> Simplified | None:
     """None if it refutes the hard clauses. Costs are kept, but not the number of models."""
     fewer, removed = eliminate(before.clauses, is_wanted)
     if (after := simplify(fewer)) is None:
         return None
     kept, cost = before.kept[after.kept], before.unavoidable_cost + after.unavoidable_cost
-    return Reduced(after.clauses, kept, cost, before, removed, after)
+    return _Reduced(after.terms, kept, before.restore(after.forced), cost, before, removed)
 
 
-def reduce_hard(clauses: Clauses) -> Reduced | None:
+def reduce_hard(clauses: Clauses) -> Simplified | None:
     """The hard clauses alone, of which any variable may then go."""
     before = simplify(clauses.select(clauses.hard))
     return reduce(before) if before else None

@@ -2,28 +2,36 @@
 
 import ctypes
 import tempfile
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pysolvers
 from pysat.solvers import Cadical195, Kissat404
 
-from lbmsolve.logic.clauses import Clauses
+from lbmsolve.logic.terms import ONLY_CLAUSES, Terms
 from lbmsolve.provers.drat import read_binary_drat
 from lbmsolve.provers.messages import Model, ProofSteps, Refuted, Send, model_values
+from lbmsolve.provers.protocol import Prover
 from lbmsolve.support.arrays import Array
 
-_SPARSE = 1000
 _LIBC = ctypes.CDLL(None)
 KISSAT, CADICAL = "Kissat (PySAT)", "CaDiCaL (PySAT)"
 # Once the parent has had any part of a proof, a failure ends the run. Before, the engines go on.
 _EMPTY_PART = ProofSteps(np.zeros(0, np.int64), np.zeros(0, bool))
 
 
-def decide(clauses: Clauses, name: str, with_proof: bool, send: Send) -> None:
+def sat_provers(with_proof: bool) -> list[Prover]:
+    """Kissat is the faster, but PySAT gives no proofs for it."""
+    names = [CADICAL] if with_proof else [KISSAT, CADICAL]
+    return [Prover(partial(decide, name, with_proof), ONLY_CLAUSES) for name in names]
+
+
+def decide(name: str, with_proof: bool, terms: Terms, _: object, send: Send) -> None:
+    clauses = terms.clauses
     compact, used = clauses.select(clauses.hard), np.arange(clauses.variable_count)
     # Renumbering sends a solver down another path than it takes alone, so only memory excuses it.
-    if clauses.variable_count > _SPARSE + len(compact.literals):
+    if compact.is_sparse:
         compact, used = compact.compacted()
     try:
         solver = Kissat404() if name == KISSAT else Cadical195(with_proof=with_proof)

@@ -2,18 +2,19 @@
 
 from pysat.solvers import Cadical195
 
-from lbmsolve.logic.clauses import Clauses
+from lbmsolve.logic.terms import ONLY_CLAUSES, Terms
 from lbmsolve.provers.bounds import Bounds, Hints
 from lbmsolve.provers.cdcl import CADICAL
 from lbmsolve.provers.cores import CoreGuided
 from lbmsolve.provers.messages import Send, model_values
+from lbmsolve.provers.protocol import Prover
 
 # Glucose is loaded anyway and settles most hard clauses in fewer conflicts than this.
 _EASY_CONFLICTS = 10_000
 
 
-def optimise(clauses: Clauses, hints: Hints, send: Send) -> None:
-    bounds = Bounds(clauses, hints, send)
+def optimise(terms: Terms, hints: Hints, send: Send) -> None:
+    bounds = Bounds(terms.clauses, hints, send)
     bounds.raise_lower(0)
     cores = CoreGuided(bounds)
     bounds.take_hint()
@@ -22,6 +23,9 @@ def optimise(clauses: Clauses, hints: Hints, send: Send) -> None:
     if not bounds.have_met:
         for _ in cores.run():
             bounds.take_hint()
+
+
+OPTIMISER = Prover(optimise, ONLY_CLAUSES)
 
 
 def _settle_feasibility(bounds: Bounds) -> None:

@@ -1,4 +1,4 @@
-"""A SAT solver loaded with a MaxSAT problem, whose calls can be spread over many turns."""
+"""A SAT solver loaded with a MaxSAT problem, whose calls can be spread over many time slices."""
 
 from collections import defaultdict
 from collections.abc import Generator
@@ -8,7 +8,7 @@ from lbmsolve.logic.clauses import Clauses
 from lbmsolve.provers.messages import model_values
 from lbmsolve.support.arrays import Bools
 
-_CONFLICTS_A_TURN = 2000
+_CONFLICTS_A_CALL = 2000
 
 
 class Oracle:
@@ -37,7 +37,7 @@ class Oracle:
 
     def decide(self, soft_literals: list[int]) -> Generator[None, None, bool]:
         """Whether the soft literals can all hold. It yields now and then, for others to run."""
-        conflicts = _CONFLICTS_A_TURN
+        conflicts = _CONFLICTS_A_CALL
         while (outcome := self.attempt(soft_literals, conflicts)) is None:
             conflicts += conflicts // 16
             yield

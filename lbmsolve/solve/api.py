@@ -5,13 +5,13 @@ import threading
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from decimal import Decimal
-from typing import Any, NamedTuple
+from functools import wraps
+from typing import Any, NamedTuple, ParamSpec
 
 from lbmsolve.formats.lines import Checkpoint
 from lbmsolve.formats.objects import Weight
 from lbmsolve.formats.sources import Source, source_name
 from lbmsolve.logic.given import Given
-from lbmsolve.logic.graph import Graph
 from lbmsolve.logic.problem import Problem
 from lbmsolve.solve.commands import COMMANDS
 from lbmsolve.solve.result import Listener, Result
@@ -24,6 +24,7 @@ _NOT_FOR_REASONING = ("proof", "trace", "target", "steps", "device")
 # The `Settings` fields that each command has no use for.
 _UNUSED = {name: command.unused for name, command in COMMANDS.items()}
 _UNUSED |= dict.fromkeys(("models", "reason"), _NOT_FOR_REASONING)
+_Keywords = ParamSpec("_Keywords")
 
 
 class SolvingCommand(NamedTuple):
@@ -51,12 +52,6 @@ class SolvingCommand(NamedTuple):
         stop: threading.Event | None = None,
         listener: Listener | None = None,
     ) -> Result:
-        """`sat` decides clauses, `maxsat` minimises violated weight, and `maxcut` maximises a cut.
-
-        `source` is a path, a list of clauses, a dict of clause: weight or a PySAT formula. For
-        `maxcut` it is a path, or edges (u, v) or (u, v, weight) with vertices from 1.
-        `proof` and `trace` are only for `sat`, and `target` is only for the others.
-        """
         settings = Settings(
             engine=engine,
             device=device,
@@ -78,9 +73,17 @@ class SolvingCommand(NamedTuple):
         return run_command(self.name, source, inputs, settings, callbacks)
 
 
-sat = SolvingCommand("sat").solve
-maxsat = SolvingCommand("maxsat").solve
-maxcut = SolvingCommand("maxcut").solve
+def _published(name: str, solve: Callable[_Keywords, Result]) -> Callable[_Keywords, Result]:
+    """The same call, under the name and docstring that `help` should show."""
+    function = wraps(solve)(lambda *args, **keywords: solve(*args, **keywords))
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"{COMMANDS[name].doc}\n\nIt refuses {' and '.join(_UNUSED[name])}."
+    return function
+
+
+sat = _published("sat", SolvingCommand("sat").solve)
+maxsat = _published("maxsat", SolvingCommand("maxsat").solve)
+maxcut = _published("maxcut", SolvingCommand("maxcut").solve)
 
 
 def run_command(
@@ -111,19 +114,20 @@ def seconds_allowed(name: str, settings: Settings) -> float:
 
 
 def natural_command(problem: Problem) -> str:
-    if isinstance(problem, Graph):
-        return "maxcut"
-    return "maxsat" if problem.has_weights else "sat"
+    classes = {each.__name__ for each in type(problem).__mro__}
+    own = (name for name, command in COMMANDS.items() if command.problem in classes)
+    return next(own, "maxsat" if problem.has_weights else "sat")
 
 
 def interpreted(command: str, source: Source, problem: Problem) -> Problem:
     """The problem as the command takes it. A refusal names the right command."""
-    if command == "maxcut":
-        if not isinstance(problem, Graph):
-            raise InputError(source_name(source), 1, "this is no edge list; use sat or maxsat")
+    row, natural = COMMANDS[command], natural_command(problem)
+    if row.problem and natural == command:
         return problem
     refuse_graph(source, problem)
-    if command == "maxsat":
+    if row.problem:
+        raise InputError(source_name(source), 1, f"this is not {row.noun}; use sat or maxsat")
+    if row.optimising:
         return problem.as_maxsat()
     if problem.has_weights:
         line, fault = 1, "this has weights, or is a CNF without its 'p cnf' header"
@@ -136,8 +140,9 @@ def interpreted(command: str, source: Source, problem: Problem) -> Problem:
 
 
 def refuse_graph(source: Source, problem: Problem) -> Problem:
-    if isinstance(problem, Graph):
-        raise InputError(source_name(source), 1, "this is an edge list; use maxcut")
+    """Refuses any problem that has a command of its own, and so is neither clauses nor formulas."""
+    if noun := COMMANDS[name := natural_command(problem)].noun:
+        raise InputError(source_name(source), 1, f"this is {noun}; use {name}")
     return problem
 
 

@@ -6,9 +6,14 @@ from typing import NamedTuple
 class Command(NamedTuple):
     summary: str
     example: str
+    # The docstring of its Python function.
+    doc: str
     # The kind of file that is meant for it, and how a file of unknown kind is read.
     kind: str
     usual_format: str
+    # The name of the `Problem` subclass that only it solves, if any, and what users call that.
+    problem: str = ""
+    noun: str = ""
     optimising: bool = True
     maximising: bool = False
     # The fields of `Result` that hold the best value and the bound on it.
@@ -23,6 +28,7 @@ COMMANDS = {
     "sat": Command(
         "Decide a CNF or .lbm file. Exit 10: satisfiable; 20: unsatisfiable; 0: unknown.",
         "puzzle.cnf --proof puzzle.drat",
+        "Decide a path, a list of clauses or a PySAT formula.",
         kind="cnf",
         usual_format="wcnf",
         optimising=False,
@@ -31,14 +37,19 @@ COMMANDS = {
     "maxsat": Command(
         "Minimise a WCNF, CNF or .lbm file's cost. Exit 30: optimal; 10: not proven; 20: no model.",
         "plan.wcnf --time-limit 10",
+        "Minimise the violated weight of a path, a PySAT formula, a dict of clause: weight, or a\n"
+        "list of clauses. Without weights, every clause is soft and weighs 1.",
         kind="wcnf",
         usual_format="wcnf",
     ),
     "maxcut": Command(
         "Maximise the cut of an edge list, for 10 s by default. Exit 30: optimal; 10: not proven.",
         "G55.txt --time-limit 2",
+        "Maximise the cut of a path, or of edges (u, v) or (u, v, weight) with vertices from 1.",
         kind="edges",
         usual_format="edges",
+        problem="Graph",
+        noun="an edge list",
         maximising=True,
         objective=("cut", "upper_bound"),
         is_always_timed=True,

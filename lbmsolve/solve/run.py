@@ -22,13 +22,11 @@ from lbmsolve.solve.devices import plan_for_device, require_device
 from lbmsolve.solve.engine_factory import EngineFactory
 from lbmsolve.solve.portfolio import Shares, plan_cores
 from lbmsolve.solve.proof import require_room_for_clauses
-from lbmsolve.solve.proving import running_linear, running_provers
+from lbmsolve.solve.proving import running_provers
 from lbmsolve.solve.result import Result, Snapshot, Status
-from lbmsolve.solve.runners import Runner
 from lbmsolve.solve.settings import Callbacks, Settings
 from lbmsolve.solve.shared_state import Event, Incumbent, SharedState
 from lbmsolve.solve.task import Task
-from lbmsolve.solve.tracing import new_lows
 from lbmsolve.solve.workers import Workers
 from lbmsolve.support.loading import LOADING
 from lbmsolve.support.supervisor import Budget, OutOfTimeError, supervise
@@ -49,7 +47,6 @@ class Run:
         self.settings, self._listener, self.optimising = settings, callbacks.listener, optimising
         self.budget = Budget.of(settings.seconds, callbacks.stop, settings.started)
         self._history: list[tuple[float, Cost]] = []
-        self._near_misses: list[tuple[float, int]] = []
         self._notes: list[str] = []
         self._warnings: list[str] = []
         # The task as soon as it is read, without the clauses, which may take long to make.
@@ -112,13 +109,9 @@ class Run:
         settings = self.settings
         if settings.proof is not None:
             require_room_for_clauses(settings.proof, shared.task)
-        trace = self._near_misses if settings.trace and not self.optimising else None
-        factory = EngineFactory(shared, settings.seed, settings.proof is None, trace)
-        with (
-            running_provers(shared, factory, plan, settings.proof) as provers,
-            running_linear(shared, plan) as linear,
-        ):
-            provers[:1] = [self._assisted(first, shared) for first in provers[:1]]
+        shared.is_traced = settings.trace
+        factory = EngineFactory(shared, settings.seed, settings.proof is None)
+        with running_provers(shared, factory, plan, settings.proof) as (provers, linear):
             workers = Workers(shared, factory, provers, linear)
             try:
                 workers.start(plan, settings.steps)
@@ -133,15 +126,6 @@ class Run:
                 workers.join(lambda: 0 if LOADING.running else end - time.monotonic())
             shared.freeze()
         return stopped or ("steps used up" if settings.steps else "gave up")
-
-    def _assisted(self, prover: Runner, shared: SharedState) -> Runner:
-        problem, clauses = shared.task.problem, shared.task.clauses
-        has_helpers = problem.names is not None and clauses.variable_count > len(problem.names)
-        if not has_helpers or self.settings.proof is not None:
-            return prover
-        from lbmsolve.solve.diagram_runner import ProverAndDiagram
-
-        return ProverAndDiagram(prover, shared)
 
     def _listen(self, shared: SharedState) -> None:
         with suppress(queue.Empty):
@@ -208,7 +192,7 @@ class Run:
             values=values,
             names=problem.names,
             violated=violated,
-            near_misses=() if self.optimising else new_lows(self._near_misses, shared.best),
+            near_misses=() if self.optimising else shared.near_misses(),
             cost=cost,
             lower_bound=lower_bound,
             found_by=found.by if found else None,

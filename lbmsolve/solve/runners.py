@@ -64,6 +64,8 @@ class EngineRunner:
         if progress.improved is not None:
             methods = (progress.by or self.name, *self._news.methods * progress.from_hint)
             self._unchecked = progress.improved, methods, self._shared.search_seconds()
+        if self._shared.is_traced:  # A search may say how many clauses its best chain violates.
+            self._shared.note_near_miss(getattr(self._search, "violated_count", 0))
         self.steps += progress.steps
         self._shared.count_steps(progress.steps)
         elapsed = time.monotonic() - began - (LOADING.seconds() - loaded)

@@ -49,6 +49,8 @@ class SharedState:
         self.refutation: Refutation | None = None
         self.lower_bound = 0
         self.steps = 0
+        self.is_traced = False
+        self._near_misses: list[tuple[float, int]] = []
         self._target = target
         self._frozen = False
         self._lock = threading.Lock()
@@ -107,6 +109,18 @@ class SharedState:
     def count_steps(self, steps: int) -> None:
         with self._lock:
             self.steps += steps
+
+    def note_near_miss(self, violated: int) -> None:
+        with self._lock:
+            lows = self._near_misses
+            if violated and not self.best and (not lows or violated < lows[-1][1]):
+                lows.append((self.search_seconds(), violated))
+
+    def near_misses(self) -> tuple[tuple[float, int], ...]:
+        """(search seconds, violated clauses) at each new low, down to 0 if a model was found."""
+        if (model := self.best) is None:
+            return tuple(self._near_misses)
+        return (*(low for low in self._near_misses if low[0] < model.seconds), (model.seconds, 0))
 
     def _announce(self, event: Event) -> None:
         if self.is_settled:

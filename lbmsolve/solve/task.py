@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from lbmsolve.logic.clauses import Clauses
+from lbmsolve.logic.clauses import Clauses, signed_literals
 from lbmsolve.logic.given import Given, resolve_literals
 from lbmsolve.logic.problem import Cnf, Problem
-from lbmsolve.logic.terms import Terms
+from lbmsolve.logic.terms import ONLY_CLAUSES, Terms
 from lbmsolve.solve.features import Features, features_of
 from lbmsolve.support.arrays import Array, Bools
 
@@ -30,8 +30,24 @@ class Task:
 
     @property
     def clauses(self) -> Clauses:
-        """All the terms as clauses, which is the only kind that the provers take."""
+        """All the terms as clauses."""
         return self.terms.as_clauses
+
+    def kinds_kept(self, takes: frozenset[str]) -> frozenset[str]:
+        """The kinds of term, other than clauses, that reach an engine or prover as they are."""
+        return (takes & self.terms.kinds) - ONLY_CLAUSES
+
+    def lowered(self, takes: frozenset[str]) -> Terms:
+        return self.terms.lowered(takes) if self.kinds_kept(takes) else Terms(self.clauses)
+
+    def with_row_helpers(self, values: Bools) -> Bools:
+        """An incumbent is a hint to all, including those who have the rows as clauses."""
+        if len(self.terms.rows) == 0 or len(values) == self.clauses.variable_count:
+            return values
+        from lbmsolve.preprocess.simplify import simplify
+
+        forced = simplify(self.clauses + Clauses.from_matrix(signed_literals(values)[:, None]))
+        return values if forced is None else forced.forced
 
     @cached_property
     def features(self) -> Features:

@@ -27,7 +27,7 @@ def warm() -> None:
             search = load_engine(name)(Machine(clauses)).start(np.random.default_rng(0))
             for _ in range(2):  # `repair` spends the first on finding a feasible assignment.
                 search.advance(8, 8)
-    # `repair` tries its styles in turn, and the confined one has kernels of its own.
+    # `repair` tries its strategies in turn, and the confined one has kernels of its own.
     search = Repair(Machine(hard + hard.weighted([1] * len(rows)))).start(np.random.default_rng(0))
     for _ in range(2 * len(STRATEGIES)):
         search.advance(10**6, np.inf)

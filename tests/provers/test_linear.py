@@ -11,6 +11,7 @@ from pysat.card import CardEnc
 from pysat.solvers import Glucose42
 
 from lbmsolve import maxsat
+from lbmsolve.logic.terms import Terms
 from lbmsolve.provers.bounds import Hints
 from lbmsolve.provers.linear.adders import find_adders, without_adders
 from lbmsolve.provers.linear.cuts import Cutter
@@ -98,7 +99,7 @@ def linear_problem(rng, count):
 
 def costs_found(clauses, weights):
     problem, messages = naive.as_clauses(clauses, weights), []
-    search_linear(problem, Hints(problem.variable_count), messages.append)
+    search_linear(Terms(problem), Hints(problem.variable_count), messages.append)
     assert isinstance(messages.pop(), Exhausted)
     assert all(isinstance(message, Model) for message in messages)
     return [naive.cost(clauses, weights, message.values) for message in messages]

@@ -15,6 +15,7 @@ from lbmsolve import InputError, Listener, Status, UsageError, maxsat, sat
 from lbmsolve.generate.random_sat import random_ksat
 from lbmsolve.logic.parity import encode_xors
 from lbmsolve.logic.problem import Cnf
+from lbmsolve.logic.terms import Terms
 from lbmsolve.provers import optimise
 from lbmsolve.provers.bounds import Hints
 from lbmsolve.provers.messages import LowerBound, Model, Refuted
@@ -60,7 +61,7 @@ def test_the_provers_bounds_meet_at_rc2s_optimum(monkeypatch, glucose_gives_up):
             if weight != 0:
                 formula.extend([clause] if clause else [[1], [-1]], weight and [weight] * 2)
         peer, messages = RC2(formula), []
-        optimise.optimise(naive.as_clauses(clauses, weights), Hints(count), messages.append)
+        optimise.optimise(Terms(naive.as_clauses(clauses, weights)), Hints(count), messages.append)
         if peer.compute() is None:
             assert isinstance(messages[-1], Refuted)
             continue

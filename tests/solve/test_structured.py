@@ -214,7 +214,7 @@ def test_the_prover_proves_rc2s_optimum_on_the_reduced_clauses(monkeypatch, thre
 
 
 def test_focused_solves_the_hard_clauses_alone_when_soft_ones_mislead_it():
-    # Each variable becomes two, for true and for false, and every one is wished to be unset.
+    # Each variable becomes two, for true and for false, and every one should be unset.
     count, rows = 600, random_ksat(600, 2460, seed=7).rows()
     hard = [[literal if literal > 0 else count - literal for literal in row] for row in rows]
     hard += [[-variable, -variable - count] for variable in range(1, count + 1)]
@@ -256,15 +256,15 @@ def test_an_answer_that_started_from_the_provers_says_so(engine):
     clauses, weights = roster(random.Random(3), 8, 10)
     shared = shared_state_for(clauses, weights)
     factory = EngineFactory(shared, 0, may_refute=True)
-    turn = EngineRunner(engine, 0, factory, shared)
-    turn._search = factory.start(engine, 0)
+    runner = EngineRunner(engine, 0, factory, shared)
+    runner._search = factory.start(engine, 0)
     hard = [clause for clause, weight in zip(clauses, weights, strict=True) if weight is None]
     with Glucose42(bootstrap_with=hard) as prover:
         assert prover.solve()
         shared.offer(np.array(prover.get_model()) > 0, ("PySAT",), 0.0)
     first = shared.best
     for _ in range(10_000):
-        turn.run_slice(1)
+        runner.run_slice(1)
         if shared.best is not first:
             break
     assert shared.best.by == f"{engine}, starting from PySAT"

@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 from pysat.solvers import Glucose42
 
-from lbmsolve.logic.clauses import Clauses
+from lbmsolve.logic.terms import ONLY_CLAUSES, Terms
 from lbmsolve.provers.bounds import Bounds, Hints
 from lbmsolve.provers.linear.adders import find_adders, without_adders
 from lbmsolve.provers.linear.cuts import Cutter
@@ -18,6 +18,7 @@ from lbmsolve.provers.linear.networks import find_networks
 from lbmsolve.provers.linear.program import Program, Row, is_fractional
 from lbmsolve.provers.messages import HIGHS, Exhausted, Send
 from lbmsolve.provers.oracle import Oracle
+from lbmsolve.provers.protocol import Prover
 from lbmsolve.support.arrays import Array
 
 _CUTS_A_POINT, _CONFLICTS_TO_COMPLETE = 100, 10_000
@@ -29,9 +30,9 @@ _CLAUSES_A_COLUMN, _FEW_CLAUSES = 2, 100
 _FIRST_PART = 50
 
 
-def search_linear(clauses: Clauses, hints: Hints, send: Send) -> None:
+def search_linear(terms: Terms, hints: Hints, send: Send) -> None:
     """Every soft clause must be a unit."""
-    bounds = Bounds(clauses, hints, send)
+    bounds = Bounds(terms.clauses, hints, send)
     hard = list(bounds.hard.rows())
     adders = find_adders(hard)
     others = without_adders(hard, adders) if adders else hard
@@ -43,6 +44,9 @@ def search_linear(clauses: Clauses, hints: Hints, send: Send) -> None:
         search = _CutAndSolve(bounds, sorted(columns), networks.derived, others)
         search.run(networks.rows + [Row.counting(row, 1) for row in direct])
     send(Exhausted())
+
+
+LINEAR_SEARCH = Prover(search_linear, ONLY_CLAUSES)
 
 
 class _CutAndSolve:
