@@ -9,11 +9,11 @@ from lbmsolve.learn.features import Encoding
 from lbmsolve.learn.kernels import Examples, State, descend
 from lbmsolve.learn.options import Options
 from lbmsolve.learn.rule_units import RuleUnits
-from lbmsolve.learn.schedule import Shape, schedule, spread_of
+from lbmsolve.learn.schedule import schedule, spread_of
 from lbmsolve.learn.trust import trusted
 from lbmsolve.learn.weights import Epoch, Weights, log_probabilities
 from lbmsolve.support.arrays import Array
-from lbmsolve.support.floats import WIDTH
+from lbmsolve.support.floats import WIDTH, aligned_zeros
 
 # A free unit's first input under its own class, and how much lower it is under the others.
 _FIRST_INPUT, _CLASS_GAP = -4.0, 4.0
@@ -50,8 +50,8 @@ def train(
         start = start._replace(class_bias=np.log(shares))
     state, examples = _state(start, means, rules.groups % 2), Examples(bits, targets, priors)
 
-    shape, taken = Shape(count, class_count, start.matrix.shape[1], means), 0
-    steps = schedule(shape, options.epochs, penalty)
+    steps = schedule(count, class_count, start.matrix.shape[1], means, options.epochs, penalty)
+    taken = 0
     for number, step in enumerate(steps, 1):
         at_a_time = step.batch * math.ceil(_WORK_AT_A_TIME / (step.batch * len(state.values)))
         order, loss, right = rng.permutation(count), 0.0, 0
@@ -88,27 +88,17 @@ def _state(start: Weights, centres: Array, is_linear: Array) -> State:
     rows = np.zeros((width + class_count, hidden), np.float32)
     rows[:width, :units], rows[width:, units:] = start.matrix, -1e6
     rows[width:, :units] = start.class_links + centres @ start.matrix
-    anchors, holds = (
-        rows[:width] * (np.arange(hidden) < start.rule_count),
-        np.ones(hidden, np.float32),
-    )
+    anchors = rows[:width] * (np.arange(hidden) < start.rule_count)
+    holds = np.ones(hidden, np.float32)
     holds[np.flatnonzero(is_linear)] = _LINEAR_HOLD
     biases = np.pad(start.class_bias, (0, -class_count % WIDTH))
-    values = _aligned(np.concatenate([rows.ravel(), biases]))
-    slopes, means, squares = (_aligned(np.zeros_like(values)) for _ in range(3))
+    values, slopes, means, squares = (aligned_zeros(rows.size + len(biases)) for _ in range(4))
+    values[:] = np.concatenate([rows.ravel(), biases])
     centres = centres.astype(np.float32)
     shifts = -centres @ rows[:width]
     return State(
         values, slopes, means, squares, anchors.ravel(), holds, centres, shifts, class_count
     )
-
-
-def _aligned(numbers: Array) -> Array:
-    """A float32 copy that starts a cache line, so that no vector straddles two."""
-    room = np.empty(len(numbers) + 16, np.float32)
-    copy = room[-room.ctypes.data % 64 // 4 :][: len(numbers)]
-    copy[:] = numbers
-    return copy
 
 
 def _weights(state: State, start: Weights) -> Weights:

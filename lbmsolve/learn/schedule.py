@@ -1,7 +1,6 @@
 """The one default configuration of discriminative training, scaled by the table's shape."""
 
 import math
-from typing import NamedTuple
 
 from lbmsolve.learn.kernels import Step
 from lbmsolve.support.arrays import Array
@@ -19,22 +18,15 @@ _FEWEST_EPOCHS, _MOST_EPOCHS, _WORK = 30, 150, 2.2e9
 _ONSET = 0.3
 
 
-class Shape(NamedTuple):
-    row_count: int
-    class_count: int
-    unit_count: int
-    # How often each proposition is true.
-    means: Array
-
-
 def spread_of(means: Array) -> float:
     """The usual distance of a row from the mean row."""
     return math.sqrt(max(1.0, means @ (1 - means)))
 
 
-def schedule(shape: Shape, epochs: int | None, penalty: float) -> list[Step]:
-    """The settings of each epoch."""
-    count, class_count, units, means = shape
+def schedule(
+    count: int, class_count: int, units: int, means: Array, epochs: int | None, penalty: float
+) -> list[Step]:
+    """Each epoch's settings for `count` rows. `means` says how often each proposition is true."""
     spread, set_bits, units = spread_of(means), max(1.0, means.sum()), max(32, units)
     if epochs is None:
         affordable = int(_WORK / (count * units * (set_bits + 15 * class_count)))

@@ -3,20 +3,29 @@
 A plain number in an operation stands for itself in every lane.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from lbmsolve.support.arrays import Array
 from lbmsolve.support.compile import inlined, intrinsic
 
 WIDTH = 32
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _WHOLE = ir.VectorType(ir.IntType(32), WIDTH)
 _FUSABLE = ("contract",)
+
+
+def aligned_zeros(*shape: int) -> Array:
+    """Floats that start a cache line, so that no vector straddles more lines than it must."""
+    room = np.zeros(math.prod(shape) + 16, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][: math.prod(shape)].reshape(shape)
 
 
 class _Floats(types.Type):  # type: ignore[misc]

@@ -7,8 +7,7 @@ import numpy as np
 
 from lbmsolve.engines.gibbs.fields import Fields
 from lbmsolve.engines.gibbs.lanes import LANES
-from lbmsolve.engines.gibbs.near_miss import fewest_violated
-from lbmsolve.engines.gibbs.sweeps import new_chains, score, sweep
+from lbmsolve.engines.gibbs.sweeps import fewest_violated, new_chains, score, sweep
 from lbmsolve.engines.weights import NO_COST_YET
 from lbmsolve.logic.indexed import Indexed
 from lbmsolve.support.arrays import Array, Bools

@@ -140,3 +140,10 @@ def score(indexed: Indexed, hard: Bools, weights: Array, words: Array, costs: Ar
         totals = add_where(totals, equal, weights[coupling])
     store(totals, costs, 0)
     return infeasible
+
+
+def fewest_violated(indexed: Indexed, words: Array) -> int:
+    """How far the best of the chains is from a model."""
+    count, violated = len(indexed.starts) - 1, np.empty(LANES, np.uint64)
+    score(indexed, np.zeros(count, bool), np.ones(count, np.uint64), words, violated)
+    return int(violated.min())

@@ -5,7 +5,7 @@ variable turns on hold it in place. So that pull is damped, and the visible laye
 running mean of its input. The chains are a search, and not exact samples of the machine.
 """
 
-from lbmsolve.engines.paper.ensemble import Course, Ensemble, LayerEngine, Schedule
+from lbmsolve.engines.paper.ensemble import LayerEngine, Schedule
 from lbmsolve.engines.paper.layers import Dynamics
 
 
@@ -15,8 +15,4 @@ class BlockGibbs(LayerEngine):
         confidence=(7.5, 9.0),
         gain=(5.5, 24.0),
     )
-
-    def course(self, ensemble: Ensemble) -> Course:
-        for length in ensemble.lengths():
-            ensemble.scatter()
-            yield from ensemble.anneal(8 * length)
+    stretch = 8

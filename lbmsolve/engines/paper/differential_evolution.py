@@ -8,9 +8,8 @@ population that has stopped improving is drawn afresh.
 import numpy as np
 from scipy.optimize import Bounds, differential_evolution
 
-from lbmsolve.engines.paper.ensemble import Course, Ensemble, LayerEngine
+from lbmsolve.engines.paper.ensemble import BOUND, Course, Ensemble, LayerEngine
 from lbmsolve.engines.paper.gradient import DESCENT
-from lbmsolve.engines.paper.objective import BOUND, free_energies, passes_a_call
 from lbmsolve.support.arrays import Array
 
 _GENERATIONS = 4
@@ -25,7 +24,7 @@ class DifferentialEvolution(LayerEngine):
         least = np.inf
         for length in ensemble.lengths():
             yield from ensemble.anneal(length)
-            before, least = least, free_energies(ensemble).min()
+            before, least = least, ensemble.objective().min()
             if least < before - _PROGRESS:
                 yield _evolve(ensemble, length // 2)
             else:
@@ -34,14 +33,14 @@ class DifferentialEvolution(LayerEngine):
 
 
 def _evolve(ensemble: Ensemble, length: int) -> int:
-    passes = min(passes_a_call(ensemble), length)
+    passes = min(ensemble.passes_a_call, length)
     generations = min(_GENERATIONS, passes // 2)
     descent = np.linspace(0.5, 1, passes // (generations + 1))
 
     def objective(population: Array) -> Array:
         ensemble.place(population)
         ensemble.run(descent)
-        return free_energies(ensemble)
+        return ensemble.objective()
 
     found = differential_evolution(
         objective,

@@ -7,9 +7,8 @@ best point. The local phase is the `gradient` engine's descent, from points near
 import numpy as np
 from scipy.optimize import dual_annealing
 
-from lbmsolve.engines.paper.ensemble import Course, Ensemble, LayerEngine
+from lbmsolve.engines.paper.ensemble import BOUND, Course, Ensemble, LayerEngine
 from lbmsolve.engines.paper.gradient import DESCENT
-from lbmsolve.engines.paper.objective import BOUND, free_energies, passes_a_call
 from lbmsolve.support.arrays import Array
 from lbmsolve.support.floats import WIDTH
 
@@ -31,7 +30,7 @@ class DualAnnealing(LayerEngine):
             strays = rng.random(theta.shape, np.float32) < _STRAYING
             ensemble.place(np.where(strays, rng.standard_normal(theta.shape, np.float32), theta))
             yield from ensemble.anneal(length)
-            energies = free_energies(ensemble)
+            energies = ensemble.objective()
             # A little worse is good enough: the weights may have changed, and so may the valley.
             if energies.min() <= least + rng.exponential():
                 best = theta[:, [energies.argmin()]].clip(-BOUND, BOUND)
@@ -39,13 +38,13 @@ class DualAnnealing(LayerEngine):
 
 
 def _anneal_block(ensemble: Ensemble, length: int) -> int:
-    theta, passes = ensemble.layers.theta, min(passes_a_call(ensemble), length)
+    theta, passes = ensemble.layers.theta, min(ensemble.passes_a_call, length)
     size = min(_BLOCK, ensemble.size, passes // 2)
     block = ensemble.rng.choice(ensemble.size, size, replace=False)
 
     def objective(point: Array) -> float:
         theta[block] = point[:, None]
-        return float(free_energies(ensemble)[0])
+        return float(ensemble.objective()[0])
 
     found = dual_annealing(
         objective,

@@ -1,20 +1,17 @@
 """What the paper's four engines share: 32 chains on the machine, and anneals that can pause."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from lbmsolve.engines.gibbs.lanes import LANES
-from lbmsolve.engines.gibbs.near_miss import fewest_violated
-from lbmsolve.engines.gibbs.sweeps import score
+from lbmsolve.engines.gibbs.sweeps import fewest_violated, score
 from lbmsolve.engines.paper.layers import (
     NOISE_BITS,
     Dynamics,
     Layers,
     Network,
-    aligned_rows,
     free_energies,
     run_steps,
     show_theta,
@@ -24,12 +21,18 @@ from lbmsolve.engines.weights import NO_COST_YET, guide_weights, narrow_weights
 from lbmsolve.logic.indexed import index_clauses
 from lbmsolve.rbm.machine import Machine
 from lbmsolve.support.arrays import Array
-from lbmsolve.support.floats import WIDTH
+from lbmsolve.support.floats import WIDTH, aligned_zeros
 from lbmsolve.support.random_bits import fresh_state
 
 # Each item is the number of passes over the machine just made. The search may pause there.
 Course = Iterator[int]
 _FIRST_ANNEAL, _LONG_ENOUGH = 16, 512
+# SciPy's optimisers keep θ within this, where sigmoid(θ) is all but 0 or 1.
+BOUND = 5.0
+# At these, a near miss adds less than a thousandth of what a true conjunction does.
+_EPSILON, _CONFIDENCE = 0.5, 12.0
+# A call to SciPy cannot pause, so it may visit only so many hidden units.
+_UNITS_A_CALL = 2_000_000
 
 
 class Schedule(NamedTuple):
@@ -40,8 +43,10 @@ class Schedule(NamedTuple):
     gain: tuple[float, float]
 
 
-class LayerEngine(ABC):
+class LayerEngine:
     schedule: ClassVar[Schedule]
+    # How many times the usual length its anneals have.
+    stretch = 1
 
     def __init__(self, machine: Machine) -> None:
         self.clauses = machine.clauses
@@ -52,9 +57,11 @@ class LayerEngine(ABC):
     def start(self, rng: np.random.Generator) -> "Ensemble":
         return Ensemble(self, rng)
 
-    @abstractmethod
     def course(self, ensemble: "Ensemble") -> Course:
-        """The whole search, without end."""
+        """The whole search, without end. By default, one anneal after another from random θ."""
+        for length in ensemble.lengths():
+            ensemble.scatter()
+            yield from ensemble.anneal(self.stretch * length)
 
 
 class Ensemble:
@@ -64,16 +71,17 @@ class Ensemble:
         self.size = clauses.variable_count
         quantiles = (rng.permutation((1 << NOISE_BITS) + WIDTH) + 0.5) / ((1 << NOISE_BITS) + WIDTH)
         self.layers = Layers(
-            theta=aligned_rows(self.size),
-            truth=aligned_rows(2 * self.size),
-            pull=aligned_rows(2 * self.size),
-            hidden=aligned_rows(int(clauses.lengths.max())),
+            theta=aligned_zeros(self.size, WIDTH),
+            truth=aligned_zeros(2 * self.size, WIDTH),
+            pull=aligned_zeros(2 * self.size, WIDTH),
+            hidden=aligned_zeros(int(clauses.lengths.max()), WIDTH),
             noise=np.log(quantiles / (1 - quantiles)).astype(np.float32),
             words=np.zeros(self.size, np.uint64),
             scores=np.zeros(LANES, np.uint64),
             best=np.zeros(self.size, bool),
             best_cost=np.array([NO_COST_YET], np.uint64),
         )
+        self.passes_a_call = max(2, _UNITS_A_CALL // len(clauses.literals))
         self._firmness = 2.0
         self._weigh()
         self._allowance, self._passes_left = 1, np.inf
@@ -124,6 +132,10 @@ class Ensemble:
         free_energies(self.network, self.layers, epsilon, confidence, energies)
         return energies
 
+    def objective(self) -> Array:
+        """Each chain's free energy, scaled so that a satisfied clause counts minus its weight."""
+        return (self.free_energies(_EPSILON, _CONFIDENCE) / (_EPSILON * _CONFIDENCE)).astype(float)
+
     def run(self, fractions: Array) -> None:
         """One step at each of these points of the schedule, which runs from 0 to 1."""
         dynamics, confidence, (hot, cold) = self._engine.schedule
@@ -131,9 +143,10 @@ class Ensemble:
         rows = first * (last / first) ** fractions[:, None]
         run_steps(self.network, self.layers, dynamics, rows, fresh_state(self.rng))
 
-    def anneal(self, length: int, begin: float = 0.0) -> Course:
-        """Follow the schedule from `begin`. The last anneal takes just the budget that is left."""
+    def anneal(self, length: int) -> Course:
+        """Follow the schedule. The last anneal takes just the budget that is left."""
         takes_all = length > _FIRST_ANNEAL and self._passes_left < 3 * length
+        begin = 0.0
         while length > 0:
             length = max(1, int(self._passes_left if takes_all else min(length, self._passes_left)))
             count = min(length, self._allowance)

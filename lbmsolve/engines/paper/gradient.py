@@ -4,7 +4,7 @@ The free energy is concave, so every corner of the cube traps the plain gradient
 towards true and towards false, are therefore rescaled apart: see `Dynamics.damping`.
 """
 
-from lbmsolve.engines.paper.ensemble import Course, Ensemble, LayerEngine, Schedule
+from lbmsolve.engines.paper.ensemble import LayerEngine, Schedule
 from lbmsolve.engines.paper.layers import Dynamics
 
 DESCENT = Schedule(
@@ -16,8 +16,3 @@ DESCENT = Schedule(
 
 class Gradient(LayerEngine):
     schedule = DESCENT
-
-    def course(self, ensemble: Ensemble) -> Course:
-        for length in ensemble.lengths():
-            ensemble.scatter()
-            yield from ensemble.anneal(length)

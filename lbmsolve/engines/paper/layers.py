@@ -8,8 +8,6 @@ where a literal's pull sums w · h over the units that hold it.
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from lbmsolve.engines.gibbs.sweeps import score
 from lbmsolve.logic.indexed import Indexed
 from lbmsolve.support.arrays import Array, Bools
@@ -162,10 +160,3 @@ def free_energies(
             level = level - own
         total = total - network.weights[clause] * units
     save(energies, 0, total)
-
-
-def aligned_rows(count: int) -> Array:
-    """A matrix of zeros whose rows never straddle more cache lines than they must."""
-    flat = np.zeros((count + 1) * WIDTH, np.float32)
-    skip = -flat.ctypes.data % 64 // 4
-    return flat[skip : skip + count * WIDTH].reshape(count, WIDTH)
