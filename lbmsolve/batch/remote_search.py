@@ -63,10 +63,8 @@ def search_remotely(job: SearchJob, pickled_problem: bytes) -> Report:
 
 def _search(job: SearchJob, pickled_problem: bytes, started: float, link: Link) -> Report:
     settings = Settings(**job.keywords, threads=1, started=started)
-    run, reporter = (
-        Run(settings, Callbacks(stop=link.stop), job.optimising),
-        _Reporter(job.name, link),
-    )
+    run = Run(settings, Callbacks(stop=link.stop), job.optimising)
+    reporter = _Reporter(job.name, link)
     result = run.solve(lambda *_: pickle.loads(pickled_problem), True, reporter.search)
     is_over = result.stopped in ("proven", "target reached")  # That is for the client to find.
     return reporter.last._replace(

@@ -34,9 +34,10 @@ class Finished(NamedTuple):
     fault: str | None = None
 
 
-def serve(descriptor: int, parent: int) -> None:
+def main() -> None:
     from lbmsolve.provers.process import die_with
 
+    descriptor, parent = map(int, sys.argv[1:])
     die_with(parent)
     connection, stop = Connection(descriptor), threading.Event()
     # Ctrl-C and SIGHUP reach the whole group. They stay blocked here: the parent decides.
@@ -71,7 +72,3 @@ def collect_garbage() -> None:
     gc.freeze()  # What is left is modules and compiled code, which take long to scan.
     with suppress(AttributeError):  # Only glibc has it.
         ctypes.CDLL(None).malloc_trim(0)
-
-
-def main() -> None:
-    serve(*map(int, sys.argv[1:]))

@@ -77,7 +77,10 @@ class Worker:
             while time.monotonic() < kill_at:
                 if self._connection.poll(POLL):
                     if isinstance(message := self._connection.recv(), Finished):
-                        return cast(Value, self._finish(message))
+                        if message.fault is None:
+                            return cast(Value, message.value)
+                        self.close()
+                        raise WorkerError(f"a fault in lbmsolve: {message.fault}")
                     hear(message)
                 if memory_limit is not None and self._uses_more_than(memory_limit):
                     self.close()
@@ -90,12 +93,6 @@ class Worker:
                 self._process.wait(1)
         self.close()
         raise WorkerError(_cause_of_death(self._process.returncode))
-
-    def _finish(self, message: Finished) -> Any:
-        if message.fault is not None:
-            self.close()
-            raise WorkerError(f"a fault in lbmsolve: {message.fault}")
-        return message.value
 
     def _uses_more_than(self, limit: int) -> bool:
         with suppress(psutil.Error):

@@ -86,10 +86,8 @@ class LBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         del settings["label"]
         if not hasattr(X, "columns"):  # Whoever builds a matrix has chosen its columns.
             settings["use"] = data.names
-        options, label = (
-            Options(seed=seed, **settings),
-            Label(column, tuple(texts), True, are_numbers),
-        )
+        options = Options(seed=seed, **settings)
+        label = Label(column, tuple(texts), True, are_numbers)
         self._names = data.names
         self.model_ = Task(data, label, targets, list(range(len(data.names))), options).fit()
         self.loss_curve_ = self.model_.curve.loss

@@ -77,7 +77,7 @@ def extract_rules(
         fidelity = agreeing / len(bits)
         note = f"they give the model's class for {fidelity:.1%} of {len(bits):,} rows"
     else:
-        fidelity = _explained(scores, -rule_costs(text, encoding, label, sample))
+        fidelity = _agreement(scores, -rule_costs(text, encoding, label, sample))
         note = f"their cost explains {fidelity:.1%} of the variance of the model's free energy"
     return ExtractedRules(f"# Rules extracted by lbmsolve: {note}.\n{text}\n", len(soft), fidelity)
 
@@ -95,11 +95,6 @@ def rule_costs(text: str, encoding: Encoding, label: Label | None, truth: Bools)
         for weight, expression in soft:
             costs[:, index] += weight * ~holds(expression, worlds)
     return costs / 10**rules.decimals  # type: ignore[no-any-return]
-
-
-def _explained(wanted: Array, found: Array) -> float:
-    variance = float(wanted.var())
-    return max(0.0, 1 - float((wanted - found).var()) / variance) if variance > 1e-12 else 1.0
 
 
 def _candidates(weights: Weights, sample: Bools) -> Iterator[Expression]:
@@ -159,8 +154,10 @@ def _chosen(
 
 
 def _agreement(wanted: Array, found: Array) -> float:
+    """The share of rows with the same best class, or for one class, the variance explained."""
     if wanted.shape[1] == 1:
-        return _explained(wanted, found)
+        variance = float(wanted.var())
+        return max(0.0, 1 - float((wanted - found).var()) / variance) if variance > 1e-12 else 1.0
     return float(np.mean(wanted.argmax(axis=1) == found.argmax(axis=1)))
 
 

@@ -37,11 +37,7 @@ class Imputer:
     """Given a sample of rows, it is fitted on first use, since most tables have no gaps."""
 
     def __init__(self, encoding: Encoding, source: Rows | Distribution) -> None:
-        self._encoding, self._source = encoding, source
-
-    @property
-    def _groups(self) -> list[list[int]]:
-        return self._encoding.values_by_column
+        self._encoding, self._source, self._groups = encoding, source, encoding.values_by_column
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Imputer, (self._encoding, self.distribution)  # Without the user's rows.

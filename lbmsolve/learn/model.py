@@ -66,11 +66,8 @@ class Model:
         self, table: TableSource, *, decimal: str | None = None, dates: str | None = None
     ) -> Prediction:
         """Columns are matched by name, and others are passed over."""
-        label, data, warnings = (
-            self._required_label(),
-            load_data(table, decimal, dates),
-            list[str](),
-        )
+        label, warnings = self._required_label(), list[str]()
+        data = load_data(table, decimal, dates)
         logs = self.log_probabilities(self.encoding.pack(data, warnings.append))
         chosen, accuracy = logs.argmax(axis=1), None
         if data.find(label.column) is not None:

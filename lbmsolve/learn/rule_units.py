@@ -23,10 +23,8 @@ from lbmsolve.logic.expression import (
     Gate,
     Kind,
     all_of,
-    literals_of,
     negation,
     size_of,
-    substituted,
 )
 from lbmsolve.logic.formulas import Formula
 from lbmsolve.logic.knowledge import KnowledgeBase
@@ -166,10 +164,10 @@ def translate_units(plan: Plan) -> RuleUnits:
         dict.fromkeys((condition.classes, condition.group) for condition in plan.conditions)
     )
     tag_numbers = {tag: number for number, tag in enumerate(tags, count + 1)}
-    formulas = [
-        _formula(all_of([expression, tag_numbers[classes, group]]), strength, line)
-        for line, (expression, classes, strength, group) in enumerate(plan.conditions)
-    ]
+    formulas = []
+    for line, (expression, classes, strength, group) in enumerate(plan.conditions):
+        tagged = all_of([expression, tag_numbers[classes, group]])
+        formulas.append(Formula.of(tagged, line, max(1, round(strength * 10**_DECIMALS))))
     knowledge = KnowledgeBase(
         names=("",) * (count + len(tags)), formulas=tuple(formulas), decimals=_DECIMALS
     )
@@ -188,13 +186,6 @@ def translate_units(plan: Plan) -> RuleUnits:
     groups = np.array([source.group for source in sources], np.int64)
     weights[:, groups % 2 == 1] /= scale
     return RuleUnits(weights, biases, favours, groups, plan.constants)
-
-
-def _formula(expression: Expression, strength: float, line: int) -> Formula:
-    variables = tuple(dict.fromkeys(map(abs, literals_of(expression))))
-    slots = {variable: slot for slot, variable in enumerate(variables, 1)}
-    shape = substituted(expression, lambda literal: slots[abs(literal)] * (literal // abs(literal)))
-    return Formula(line, "", max(1, round(strength * 10**_DECIMALS)), shape, variables)
 
 
 def rows_as_rules(

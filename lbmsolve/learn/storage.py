@@ -21,7 +21,8 @@ from lbmsolve.learn.labels import MAX_CLASSES, Label
 from lbmsolve.learn.options import MAX_WEIGHTS, refuse_past_limit
 from lbmsolve.learn.weights import Weights
 from lbmsolve.learn.writing import expression_text
-from lbmsolve.logic.expression import Expression, substituted
+from lbmsolve.logic.expression import Expression
+from lbmsolve.logic.formulas import renumbered
 from lbmsolve.support.arrays import Array
 from lbmsolve.support.errors import InputError
 from lbmsolve.support.files import FilePath
@@ -163,5 +164,4 @@ def _body(text: str, earlier: int) -> Expression:
     numbers = [int(name.removeprefix("p")) for name in parsed.names]
     if not all(1 <= number <= earlier for number in numbers):
         raise ValueError("a definition uses an unknown proposition")
-    by_literal = [0, *numbers, *(-number for number in reversed(numbers))]
-    return substituted(parsed.formulas[0].expression, by_literal.__getitem__)
+    return renumbered(parsed.formulas[0].expression, numbers)

@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
@@ -237,17 +238,14 @@ def _by_class(
 ) -> tuple[Expression, ...]:
     """One expression for each class, or only one if the class makes no difference."""
 
-    def replacing(index: int) -> Callable[[int], Expression]:
-        def standing_for(literal: int) -> Expression:
-            choices = standing[abs(literal)]
-            chosen = choices[index % len(choices)]
-            return chosen if literal > 0 else negation(chosen)
-
-        return standing_for
+    def standing_for(index: int, literal: int) -> Expression:
+        choices = standing[abs(literal)]
+        chosen = choices[index % len(choices)]
+        return chosen if literal > 0 else negation(chosen)
 
     count = max((len(standing[abs(literal)]) for literal in literals_of(expression)), default=1)
     try:
-        found = tuple(substituted(expression, replacing(index)) for index in range(count))
+        found = tuple(substituted(expression, partial(standing_for, k)) for k in range(count))
     except TooDeepError as error:
         raise InputError(source, line, str(error)) from None
     if max(map(size_of, found)) > size_of(expression) + _MAX_INLINED_LITERALS:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lbmsolve.logic.clauses import Clauses
-from lbmsolve.logic.expression import Expression, any_of, evaluate, odd_of, substituted
+from lbmsolve.logic.expression import Expression, any_of, evaluate, literals_of, odd_of, substituted
 from lbmsolve.logic.weights import weight_array
 from lbmsolve.support.arrays import Array, Bools
 
@@ -29,9 +29,7 @@ class Group(NamedTuple):
         return int(self.literals.shape[1])
 
     def expressions(self) -> Iterator[Expression]:
-        for row in self.literals.tolist():
-            by_signed_slot = [0, *row, *(-literal for literal in reversed(row))]
-            yield substituted(self.shape, by_signed_slot.__getitem__)
+        return (renumbered(self.shape, row) for row in self.literals.tolist())
 
     def holds(self, truth: Bools) -> Bools:
         """Each formula's truth, given a `literal_truth` table, which may have a column a world."""
@@ -59,9 +57,20 @@ class Formula(NamedTuple):
     shape: Expression
     variables: tuple[int, ...]
 
+    @classmethod
+    def of(cls, expression: Expression, line: int, weight: int | None) -> "Formula":
+        slots = dict(zip(dict.fromkeys(map(abs, literals_of(expression))), count(1)))
+        shape = substituted(expression, lambda x: slots[x] if x > 0 else -slots[-x])
+        return cls(line, "", weight, shape, tuple(slots))
+
     @property
     def expression(self) -> Expression:
-        return next(group_formulas([self])[0].expressions())
+        return renumbered(self.shape, self.variables)
+
+
+def renumbered(shape: Expression, literals: Sequence[int]) -> Expression:
+    """The shape with `literals[s - 1]` in place of its variable s."""
+    return substituted(shape, [0, *literals, *(-x for x in reversed(literals))].__getitem__)
 
 
 def group_formulas(formulas: Iterable[Formula]) -> list[Group]:
@@ -93,10 +102,8 @@ def group_rows(rows: Clauses, lines: Array, as_xors: bool = False) -> list[Group
                 weights = weight_array(rows.weights[members[chosen]])
                 groups.append(Group(shape, literals[chosen], lines[members[chosen]], hard, weights))
         for member, row in zip(members[repeats], literals[repeats].tolist(), strict=True):
-            slots = dict(zip(dict.fromkeys(map(abs, row)), count(1)))
-            shape = join(slots[literal] if literal > 0 else -slots[-literal] for literal in row)
             weight = None if rows.hard[member] else int(rows.weights[member])
-            repeating.append(Formula(int(lines[member]), "", weight, shape, tuple(slots)))
+            repeating.append(Formula.of(join(row), int(lines[member]), weight))
     return groups + group_formulas(repeating)
 
 

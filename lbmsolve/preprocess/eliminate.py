@@ -33,10 +33,6 @@ class Removed(NamedTuple):
     starts: Array
     pivots: Array
 
-    def repair(self, values: Bools) -> None:
-        """Set the variables that were resolved away so that these clauses hold."""
-        _repair(self, values)
-
 
 class _Round(NamedTuple):
     indexed: Indexed
@@ -265,7 +261,8 @@ def _resolve_away(this: _Round, chosen: Array, added: _Written, removed: _Writte
 
 
 @borrowing_kernel
-def _repair(removed: Removed, values: Bools) -> None:
+def repair(removed: Removed, values: Bools) -> None:
+    """Set the variables that were resolved away so that the clauses removed with them hold."""
     for clause in range(len(removed.pivots) - 1, -1, -1):
         holds = False
         for entry in range(removed.starts[clause], removed.starts[clause + 1]):

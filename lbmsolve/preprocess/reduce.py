@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lbmsolve.logic.clauses import Clauses
-from lbmsolve.preprocess.eliminate import Removed, eliminate
+from lbmsolve.preprocess.eliminate import Removed, eliminate, repair
 from lbmsolve.preprocess.simplify import Simplified, simplify
 from lbmsolve.support.arrays import Bools
 
@@ -18,7 +18,7 @@ class _Reduced(Simplified):
 
     def restore(self, values: Bools) -> Bools:
         restored = super().restore(values)[self.before.kept]
-        self.removed.repair(restored)
+        repair(self.removed, restored)
         return self.before.restore(restored)
 
 

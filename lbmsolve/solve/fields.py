@@ -1,18 +1,10 @@
 """A result's JSON fields, for the single commands and for a batch's lines."""
 
-from collections.abc import Iterator
-from functools import partial
-
 from lbmsolve.formats.dimacs_writer import assignment_pieces
 from lbmsolve.formats.json_text import LongList, exact_number, violations_json
 from lbmsolve.logic.weights import cost_text
 from lbmsolve.solve.commands import COMMANDS
 from lbmsolve.solve.result import Result
-from lbmsolve.support.arrays import Bools
-
-
-def _literal_runs(values: Bools) -> Iterator[str]:
-    return (piece[:-1] for piece in assignment_pieces(values, b","))
 
 
 def result_fields(result: Result, command: str, seconds: float) -> dict[str, object]:
@@ -21,8 +13,8 @@ def result_fields(result: Result, command: str, seconds: float) -> dict[str, obj
     assignment: object = None
     if result.names is not None:
         assignment = result.assignment
-    elif result.values is not None:
-        assignment = LongList(partial(_literal_runs, result.values))
+    elif (values := result.values) is not None:
+        assignment = LongList(lambda: (piece[:-1] for piece in assignment_pieces(values, b",")))
     return {
         "status": result.status,
         objective: exact_number(value),

@@ -84,10 +84,6 @@ def may_be_linear(clauses: Clauses) -> bool:
     return bool(clauses.hard.any() and (clauses.lengths[~clauses.hard] <= 1).all())
 
 
-def linear_delay(clauses: Clauses) -> float:
-    return tuning.LINEAR_DELAY + tuning.LINEAR_DELAY_A_LITERAL * len(clauses.literals)
-
-
 def linear_share_now(spent_in_vain: float, shared: SharedState) -> float:
     patience = tuning.LINEAR_PATIENCE if shared.best else tuning.LINEAR_PATIENCE_AT_FIRST
     patience += tuning.LINEAR_PATIENCE_GROWTH * shared.search_seconds()

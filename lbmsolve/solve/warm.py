@@ -7,7 +7,7 @@ from lbmsolve.engines.registry import ENGINES, load_engine
 from lbmsolve.engines.repair.engine import STRATEGIES, Repair
 from lbmsolve.logic.clauses import Clauses
 from lbmsolve.logic.indexed import index_clauses
-from lbmsolve.preprocess.eliminate import eliminate
+from lbmsolve.preprocess.eliminate import eliminate, repair
 from lbmsolve.preprocess.reduce import reduce_hard
 from lbmsolve.rbm.machine import Machine
 
@@ -16,7 +16,7 @@ def warm() -> None:
     rows = [[1, 2, 3], [-1, 2, 4], [1, -3, -4], [-2, 3, 4]]
     reduce_hard(Clauses.from_lists([*rows, [1]]))
     # Kernels that put back what was taken out run only when there is an assignment.
-    eliminate(Clauses.from_lists(rows))[1].repair(np.ones(4, bool))
+    repair(eliminate(Clauses.from_lists(rows))[1], np.ones(4, bool))
     hard = Clauses.from_lists(rows)
     adopt_gains(index_clauses(hard), hard.hard, hard.weights, np.ones(4, bool), np.ones(4, bool))
     # `gibbs` has a kernel for each width of lane, which it chooses by the range of the weights.

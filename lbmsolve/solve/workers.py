@@ -13,7 +13,6 @@ from lbmsolve.solve.portfolio import (
     PROVER,
     Shares,
     engine_share_now,
-    linear_delay,
     linear_share_now,
     prover_share_now,
 )
@@ -21,6 +20,7 @@ from lbmsolve.solve.prover_runners import PROVER_SLICE, LinearRunner
 from lbmsolve.solve.runners import EngineRunner, Runner
 from lbmsolve.solve.shared_prover import SharedProver
 from lbmsolve.solve.shared_state import SharedState
+from lbmsolve.solve.tuning import LINEAR_DELAY, LINEAR_DELAY_A_LITERAL
 from lbmsolve.support.cache import has_compiled_code
 from lbmsolve.support.scheduler import Scheduler
 from lbmsolve.support.supervisor import awaited_before_fork
@@ -104,7 +104,7 @@ class Workers:
         for engine in list(engines)[1:]:
             due[engine] += _BUILDING_A_LITERAL * shared.task.terms.literal_count / engines[engine]
         if linear:
-            due[linear] = linear_delay(shared.task.clauses)
+            due[linear] = LINEAR_DELAY + LINEAR_DELAY_A_LITERAL * len(shared.task.clauses.literals)
         if self._provers and not prover:
             # A prover needs no compiled code, so it gets a head start in which easy problems end.
             shared.closing.wait(PROVER_SLICE)
@@ -126,9 +126,8 @@ class Workers:
             now |= {engine: left * share / sum(going.values()) for engine, share in going.items()}
             if linear and linear in due:
                 taken = linear_share_now(linear.spent_in_vain, shared)
-                now = {runner: share * (1 - taken) for runner, share in now.items()} | {
-                    linear: taken
-                }
+                now = {runner: share * (1 - taken) for runner, share in now.items()}
+                now[linear] = taken
             runner = due.pick(now)
             before = runner.spent
             try:
@@ -176,11 +175,7 @@ class Workers:
                     runner.finish()
                 runners = [runner for runner, goes in zip(runners, going_on, strict=True) if goes]
         # If there was nothing to search, no step was spent, and the answer is the prover's to give.
-        while (
-            prover
-            and first.steps == 0
-            and not self._shared.closing.is_set()
-            and prover.run_slice(1)
-        ):
-            pass
+        while prover and first.steps == 0 and not self._shared.closing.is_set():
+            if not prover.run_slice(1):
+                break
         self._shared.closing.set()

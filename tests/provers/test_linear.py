@@ -180,7 +180,7 @@ def knapsack(rng, count):
 def test_a_run_credits_highs_claims_no_proof_and_leaves_no_process(monkeypatch, threads):
     clauses, weights = knapsack(random.Random(6), 40)
     best, children = min(costs_found(clauses, weights)), psutil.Process().children()
-    monkeypatch.setattr(workers, "linear_delay", lambda _: 0)
+    monkeypatch.setattr(workers, "LINEAR_DELAY", 0)
     monkeypatch.setattr(workers.EngineRunner, "run_slice", lambda *_: False)
     result = maxsat(clauses, weights=weights, threads=threads, target=best, time_limit=TIMEOUT)
     assert result.cost == naive.cost(clauses, weights, result.values) == best
@@ -206,7 +206,7 @@ def test_a_long_exactly_one_constraint_takes_few_probes(monkeypatch):
 
 def test_the_answer_survives_a_linear_search_that_cannot_start(monkeypatch):
     clauses, weights = knapsack(random.Random(6), 40)
-    monkeypatch.setattr(workers, "linear_delay", lambda _: 0)
+    monkeypatch.setattr(workers, "LINEAR_DELAY", 0)
     monkeypatch.setitem(sys.modules, "lbmsolve.provers.linear.search", None)
     for limit in growing_limits(2):
         result = maxsat(clauses, weights=weights, time_limit=limit)
