@@ -165,8 +165,10 @@ def supervise_each(
         while not has_ended:
             if budget.cut_short():
                 cut_at = min(cut_at, time.monotonic() + min(after_stop, budget.to_deadline()))
-            if time.monotonic() >= cut_at + grace():
-                return
+            if own.abandoned.is_set() or time.monotonic() >= cut_at + grace():
+                own.abandoned.set()  # Nothing more is sent, but what has been still counts.
+                if messages.empty():
+                    return
             watch()
             try:
                 message = messages.get(timeout=budget.poll_seconds() or POLL)

@@ -85,3 +85,17 @@ def test_time_is_shared_in_proportion_after_a_delay():
     assert picks[:4] == ["a", "a", "a", "b"]
     assert Counter(picks) == {"a": 102, "b": 200}
     assert due.pick(["b"]) == "b"
+
+
+def test_an_answer_that_is_already_handed_in_is_not_lost():
+    handed_in = threading.Event()
+
+    def work(_):
+        yield "answer"
+        handed_in.set()
+
+    def grace():  # As when a busy machine keeps the waiting thread from running.
+        assert handed_in.wait(60)
+        return 0
+
+    assert list(supervise_each(work, Budget.of(0), grace=grace)) == ["answer"]
