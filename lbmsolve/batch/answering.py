@@ -11,7 +11,8 @@ from importlib import import_module
 from lbmsolve.batch.job import Answered, Job, Outcome
 from lbmsolve.batch.worker import OVERRAN, Link, collect_garbage
 from lbmsolve.qbbn.results import QueryResult
-from lbmsolve.solve.api import run_command, seconds_allowed
+from lbmsolve.solve.api import run_command
+from lbmsolve.solve.commands import COMMANDS
 from lbmsolve.solve.result import Result, Status
 from lbmsolve.solve.run import LEAST_READING
 from lbmsolve.solve.settings import Callbacks, InputOptions, Settings
@@ -113,7 +114,7 @@ def _solve(attempt: _Attempt) -> Answered:
 
     with suppress(OutOfTimeError):
         command, problem = options.read(path, warnings.append, checkpoint)
-        attempt.is_timed = math.isfinite(seconds_allowed(command, settings))
+        attempt.is_timed = math.isfinite(settings.seconds(COMMANDS[command].is_always_timed))
         result = run_command(command, problem, InputOptions(), settings, callbacks)
         return Answered(command, replace(result, warnings=tuple(warnings)))
     stopped = f"{budget.cut_short()} while reading"

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import sys
+from dataclasses import fields
 from typing import Annotated
 
 import typer
@@ -20,7 +21,7 @@ from rich.table import Table
 
 from lbmsolve.batch.api import BatchListener, BatchSummary, run_batch
 from lbmsolve.batch.lines import ANSWERED, ERROR
-from lbmsolve.batch.options import COMMANDS
+from lbmsolve.batch.options import COMMANDS, Options
 from lbmsolve.cli import flags
 from lbmsolve.cli.output import JsonFlag, print_json
 from lbmsolve.cli.process import die_on_signals, seconds_since_start, stop_on_signals
@@ -36,6 +37,7 @@ app = typer.Typer(add_completion=False)
 
 @app.command(epilog="Example: lbmsolve batch instances -o results.jsonl --time-limit 10")
 def batch(
+    context: typer.Context,
     output: Annotated[
         str,
         typer.Option(
@@ -74,7 +76,7 @@ def batch(
     method: Annotated[
         str, typer.Option(metavar="NAME", help="For .qbbn files: auto, exact, bp or sample.")
     ] = "auto",
-    file_format: flags.Format = None,
+    format: flags.Format = None,
     relaxed: flags.Relaxed = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -82,6 +84,7 @@ def batch(
     die_on_signals()  # While we wait for the list.
     names = _names(files or [])
     logging.disable()  # Dask logs tracebacks of what we report in a line.
+    options = {option.name: context.params[option.name] for option in fields(Options)}
     with _Display() as display:
         summary = run_batch(
             names,
@@ -92,16 +95,7 @@ def batch(
             csv=csv,
             stop=stop_on_signals(),
             listener=display,
-            command=command,
-            engine=engine,
-            time_limit=time_limit,
-            threads=threads,
-            seed=seed,
-            steps=steps,
-            target=flags.parse_target(target),
-            method=method,
-            format=file_format,
-            relaxed=relaxed,
+            **options | {"target": flags.parse_target(target)},
         )
     if as_json:
         print_json(_summary_fields(summary, output))

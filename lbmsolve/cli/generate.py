@@ -18,21 +18,11 @@ from lbmsolve.logic.clauses import Clauses
 from lbmsolve.support.errors import UsageError
 from lbmsolve.support.files import compressed_write, kind_suffix
 
-
-def _weight_that_fits(weight: int | None) -> int | None:
-    if weight is not None and weight >= 2**63:
-        raise UsageError("--max-weight must be below 2^63")
-    return weight
-
-
 Seed = Annotated[
     int, typer.Option(metavar="N", min=0, help="The same seed gives the same instance.")
 ]
 MaxWeight = Annotated[
-    int | None,
-    typer.Option(
-        metavar="W", min=1, callback=_weight_that_fits, help="Draw weights from 1 to this."
-    ),
+    int | None, typer.Option(metavar="W", min=1, max=2**63 - 1, help="Draw weights from 1 to this.")
 ]
 
 app = typer.Typer(

@@ -19,6 +19,9 @@ from lbmsolve.solve.result import Result
 from lbmsolve.solve.settings import DEFAULT_SEED
 from lbmsolve.support.files import check_outputs, display_name
 
+# Every other flag is the keyword of the same name.
+_OWN_FLAGS = ("file", "scheduler", "plot", "exit_zero", "as_json")
+
 
 def app_for(name: str) -> typer.Typer:
     command, app = COMMANDS[name], typer.Typer(add_completion=False)
@@ -33,6 +36,7 @@ def app_for(name: str) -> typer.Typer:
 
     @app.command(help=command.summary, epilog=f"Example: lbmsolve {name} {command.example}")
     def solve(
+        context: typer.Context,
         file: flags.File,
         engine: flags.Engine = "auto",
         device: flags.Device = "cpu",
@@ -41,7 +45,7 @@ def app_for(name: str) -> typer.Typer:
         seed: flags.Seed = DEFAULT_SEED,
         steps: flags.Steps = None,
         assume: flags.Assume = None,
-        file_format: flags.Format = None,
+        format: flags.Format = None,
         relaxed: flags.Relaxed = False,
         scheduler: flags.Scheduler = None,
         plot: flags.Plot = None,
@@ -63,26 +67,13 @@ def app_for(name: str) -> typer.Typer:
             from lbmsolve.plots.canvas import picture_format
 
             picture_format(plot)
+        options = {key: value for key, value in context.params.items() if key not in _OWN_FLAGS}
+        options |= {"assume": assume or (), "target": flags.parse_target(target)}
+        # An optimisation keeps its history anyway, and a cluster keeps no trace.
+        options["trace"] = plot is not None and not command.optimising and scheduler is None
         with closing(Printer(as_json)) as printer:
-            result = solver(
-                file,
-                engine=engine,
-                device=device,
-                time_limit=time_limit,
-                threads=threads,
-                seed=seed,
-                steps=steps,
-                assume=assume or (),
-                format=file_format,
-                relaxed=relaxed,
-                proof=proof,
-                target=flags.parse_target(target),
-                # An optimisation keeps its history anyway, and a cluster keeps no trace.
-                trace=plot is not None and not command.optimising and scheduler is None,
-                stop=stop_on_signals(),
-                listener=printer,
-                started=STARTED,
-            )
+            stop = stop_on_signals()
+            result = solver(file, **options, stop=stop, listener=printer, started=STARTED)
         printer.answer(name, result)
         finish_compiling_in_background(device)
         if plot is not None:

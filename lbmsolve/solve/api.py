@@ -16,7 +16,7 @@ from lbmsolve.logic.problem import Problem
 from lbmsolve.solve.commands import COMMANDS
 from lbmsolve.solve.result import Listener, Result
 from lbmsolve.solve.run import Run, Strategy
-from lbmsolve.solve.settings import DEFAULT_SECONDS, DEFAULT_SEED, Callbacks, InputOptions, Settings
+from lbmsolve.solve.settings import DEFAULT_SEED, Callbacks, InputOptions, Settings, split_keywords
 from lbmsolve.support.errors import InputError, UsageError
 from lbmsolve.support.files import FilePath, check_outputs
 
@@ -52,24 +52,11 @@ class SolvingCommand(NamedTuple):
         stop: threading.Event | None = None,
         listener: Listener | None = None,
     ) -> Result:
-        settings = Settings(
-            engine=engine,
-            device=device,
-            time_limit=time_limit,
-            threads=threads,
-            seed=seed,
-            steps=steps,
-            target=target,
-            assume=assume,
-            proof=proof,
-            trace=trace,
-            started=started,
-        )
+        keywords = {key: value for key, value in locals().items() if key not in ("self", "source")}
+        inputs, settings, callbacks = split_keywords(keywords)
         refuse_unused(self.name, settings)
         if proof is not None:
             check_outputs([source], [proof])
-        inputs = InputOptions(format=format, relaxed=relaxed, weights=weights)
-        callbacks = Callbacks(stop=stop, listener=listener or Listener())
         return run_command(self.name, source, inputs, settings, callbacks)
 
 
@@ -100,17 +87,12 @@ def run_command(
         problem = inputs.load(source, command.usual_format, warn, checkpoint)
         return interpreted(name, source, problem)
 
-    settings = replace(settings, time_limit=seconds_allowed(name, settings))
+    settings = replace(settings, time_limit=settings.seconds(command.is_always_timed))
     run = Run(settings, callbacks, command.optimising)
     found = run.solve(read, isinstance(source, Problem), strategy)
     value, bound = command.objective
     named: dict[str, Any] = {value: found.cost, bound: found.lower_bound}
     return replace(replace(found, cost=None, lower_bound=None), **named)
-
-
-def seconds_allowed(name: str, settings: Settings) -> float:
-    is_unbounded = settings.time_limit is None and settings.steps is None
-    return DEFAULT_SECONDS if COMMANDS[name].is_always_timed and is_unbounded else settings.seconds
 
 
 def natural_command(problem: Problem) -> str:

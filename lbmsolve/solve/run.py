@@ -45,7 +45,7 @@ Strategy = Callable[["Run", SharedState, list[Shares]], str]
 class Run:
     def __init__(self, settings: Settings, callbacks: Callbacks, optimising: bool) -> None:
         self.settings, self._listener, self.optimising = settings, callbacks.listener, optimising
-        self.budget = Budget.of(settings.seconds, callbacks.stop, settings.started)
+        self.budget = Budget.of(settings.seconds(), callbacks.stop, settings.started)
         self._history: list[tuple[float, Cost]] = []
         self._notes: list[str] = []
         self._warnings: list[str] = []

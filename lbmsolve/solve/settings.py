@@ -101,22 +101,22 @@ class Settings:
     def cores(self) -> int:
         return self.threads or usable_cores()
 
-    @property
-    def seconds(self) -> float:
+    def seconds(self, is_always_timed: bool = False) -> float:
         if self.time_limit is not None:
             return self.time_limit
-        return math.inf if self.with_prover or self.steps else DEFAULT_SECONDS
+        is_endless = self.steps or (self.with_prover and not is_always_timed)
+        return math.inf if is_endless else DEFAULT_SECONDS
 
 
 def split_keywords(keywords: dict[str, Any]) -> tuple[InputOptions, Settings, Callbacks]:
-    """For the functions that pass on the keywords of `sat`."""
+    """The keywords of `sat`, by type. Any callback may be None."""
     rest = dict(keywords)
 
     def taken(kind: type) -> dict[str, Any]:
         return {each.name: rest.pop(each.name) for each in fields(kind) if each.name in rest}
 
-    inputs, callbacks = InputOptions(**taken(InputOptions)), Callbacks(**taken(Callbacks))
-    return inputs, Settings(**rest), callbacks
+    callbacks = {name: value for name, value in taken(Callbacks).items() if value is not None}
+    return InputOptions(**taken(InputOptions)), Settings(**rest), Callbacks(**callbacks)
 
 
 def _require_whole(name: str, value: int | None, least: int, most: int) -> None:

@@ -1,6 +1,8 @@
 """An option that would be ignored is refused."""
 
 import inspect
+import pickle
+import pydoc
 from dataclasses import fields
 
 import pytest
@@ -78,3 +80,16 @@ def test_the_signature_shows_every_option_with_its_default(function):
     assert all(
         shown[each.name].default == each.default for each in options if each.name != "listener"
     )
+
+
+def test_callbacks_may_be_none_wherever_the_keywords_of_sat_go():
+    assert models([[1, 2]], listener=None, stop=None).count == 3
+
+
+@pytest.mark.parametrize(("function", "word"), [(sat, "Decide"), (maxsat, "Min"), (maxcut, "Max")])
+def test_help_shows_each_function_by_its_name(function, word):
+    text = pydoc.render_doc(function, renderer=pydoc.plaintext)
+    assert f"\n{function.__name__}(source" in text
+    assert "time_limit" in text
+    assert function.__doc__.startswith(word)
+    assert pickle.loads(pickle.dumps(function)) is function
