@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from lbmsolve.batch.dask_client import QUIET_SECONDS, Cluster, DaskScheduler, Host, LostTaskError
+from lbmsolve.batch.dask_client import Cluster, DaskScheduler, Host, LostTaskError
 from lbmsolve.batch.job import Answered, Job, Outcome
 from lbmsolve.batch.packing import PackedJob, pack
 from lbmsolve.batch.pool import Done
@@ -31,7 +31,6 @@ class ClusterPool:
         self._cluster, self._jobs, self._warn = Cluster(scheduler), jobs, warn
         self._stop = stop
         self._futures: set[Any] = set()
-        self._complain_at: float | None = None
 
     def room(self) -> int:
         self.check()
@@ -41,12 +40,7 @@ class ClusterPool:
         return self._jobs or max(4, 2 * sum(threads.values()))
 
     def check(self) -> None:
-        if self._cluster.threads() != {}:
-            self._complain_at = None
-        elif self._complain_at is None:
-            self._complain_at = time.monotonic() + QUIET_SECONDS
-        elif time.monotonic() > self._complain_at:
-            self._complain_at = float("inf")
+        if self._cluster.has_gone_quiet():
             self._warn(f"the scheduler at {self._cluster.address} has no workers; waiting")
 
     def start(self, job: Job, done: Done) -> None:

@@ -49,6 +49,7 @@ class Cluster:
         self._threads: dict[str, int] | None = None
         self._fault: LbmError | None = None
         self._clock_offset = 0.0
+        self._empty_since: float | None = None
         self._keeper = threading.Thread(target=self._keep, daemon=True)
         self._keeper.start()
 
@@ -91,6 +92,14 @@ class Cluster:
         if self._fault:
             raise self._fault
         return self._threads
+
+    def has_gone_quiet(self) -> bool:
+        """True once, each time that the scheduler has had no workers for a while."""
+        now = time.monotonic()
+        self._empty_since = (self._empty_since or now) if self.threads() == {} else None
+        if is_due := self._empty_since is not None and now > self._empty_since + QUIET_SECONDS:
+            self._empty_since = float("inf")
+        return is_due
 
     def submit(self, task: Callable[..., Any], *arguments: Any, worker: str | None = None) -> Any:
         """A Dask future. The arguments may be futures too."""

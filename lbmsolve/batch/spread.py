@@ -77,14 +77,13 @@ class _Spread:
         run, shared, asked = self._run, self._shared, self._run.settings.engine
         alone = [name for name in plan[0] if name != PROVER]
         engines = list(dict.fromkeys([asked, *["rbm"] * (asked == "auto"), *alone]))
-        complain_at = time.monotonic() + QUIET_SECONDS
+        began = time.monotonic()
         try:
             while not (shared.is_settled or run.budget.cut_short() or self._all_ended()):
                 if (threads := self._cluster.threads()) is not None:
                     self._staff(threads, engines)
-                    if not threads and time.monotonic() > complain_at:
-                        complain_at = float("inf")
-                        self._note("the scheduler has no workers; waiting")
+                if self._cluster.has_gone_quiet():
+                    self._note("the scheduler has no workers; waiting")
                 self._listen()
         except LbmError as error:
             if shared.best is None:
@@ -100,7 +99,7 @@ class _Spread:
         if self._cluster.is_silent and not run.budget.stop.is_set():
             silence = self._cluster.unreachable("no answer within the time limit")
             # A short limit may pass before even a sound scheduler answers.
-            if run.optimising and time.monotonic() < complain_at:
+            if run.optimising and time.monotonic() < began + QUIET_SECONDS:
                 shared.guess(run.settings.seed)
             if shared.best is None:
                 raise silence

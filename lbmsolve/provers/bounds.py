@@ -62,12 +62,9 @@ class Bounds:
         self.lower = self.upper
         self._send(Refuted(by))
 
-    def cost(self, model: Bools) -> int:
-        """For an assignment that satisfies the hard clauses."""
-        return self._always_paid + (self.soft.cost(model) or 0)
-
     def offer(self, model: Bools, by: str) -> None:
-        if (cost := self.cost(model)) < self.upper:
+        """It must satisfy the hard clauses."""
+        if (cost := self._always_paid + (self.soft.cost(model) or 0)) < self.upper:
             self.upper, self.best = cost, model
             full = np.zeros(self._full_count, bool)
             full[self._used] = model

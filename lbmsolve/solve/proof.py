@@ -12,11 +12,7 @@ from lbmsolve.solve.shared_state import SharedState
 from lbmsolve.solve.task import Task
 from lbmsolve.support.errors import LbmError, UsageError
 from lbmsolve.support.files import FilePath, atomic_write, compressed_write, require_writable
-from lbmsolve.support.supervisor import POLL
-
-
-class _RunEndedError(Exception):
-    """Abandons the proof's file, which leaves any earlier one as it was."""
+from lbmsolve.support.supervisor import POLL, OutOfTimeError
 
 
 def _clauses_path(proof: FilePath) -> Path:
@@ -48,14 +44,14 @@ def save_proof(
         with compressed_write(path) as stream:
             while not isinstance(message, Refuted):
                 if shared.closing.is_set():
-                    raise _RunEndedError
+                    raise OutOfTimeError  # It leaves any earlier file as it was.
                 if isinstance(message, Failed):
                     raise LbmError(f"{path}: no proof was written: {message.reason}")
                 if isinstance(message, ProofSteps) and len(message.literals):
                     stream.write(drat_lines(*message))
                 message = process.receive(POLL)
             _save_clauses(path, shared)  # First, as the proof is of no use without them.
-    except _RunEndedError:
+    except OutOfTimeError:
         return None
     return message
 

@@ -257,7 +257,7 @@ def test_a_short_batch_says_that_it_waits_for_workers(dask, monkeypatch):
             stop.set()
 
     monkeypatch.setattr(dask_client.Cluster, "threads", lambda _: {})
-    monkeypatch.setattr("lbmsolve.batch.cluster.QUIET_SECONDS", 0.2)
+    monkeypatch.setattr("lbmsolve.batch.dask_client.QUIET_SECONDS", 0.2)
     batch(endless(), scheduler=dask.client, stop=stop, listener=Impatient(), time_limit=TIMEOUT)
     assert warnings == [f"the scheduler at {dask.address} has no workers; waiting"]
     assert wait_for(lambda: not dask.provers())
