@@ -1,7 +1,7 @@
 """Local search that flips only variables of violated clauses, one chain a thread.
 
 Hard clauses of about one length suit the simple `Walk`. Anything else gets `Weighting`, in tries
-that start from unit propagation or the best assignment known, and take turns among a few tunings.
+that start from unit propagation or the best assignment known, and cycle through a few tunings.
 If no try finds a feasible assignment, most of the time goes to the hard clauses alone.
 """
 
@@ -32,6 +32,9 @@ TUNINGS = (
 # try has learned are most of its worth.
 _PATIENCE, _MOST_PATIENCE = 100, 2_000_000
 _HARD_ONLY_SHARE = 0.7
+_HINT_AGAIN = 0.6  # the chance that one try from the best assignment is followed by another
+_OVERRIDING_AS_HARD = 0.75  # the chance that a try takes overriding clauses as hard
+_ALL_SOFT_LIFETIME = 0.1  # the part of the patience that a try with nothing hard gets
 
 
 def _overriding(hard: Bools, weights: Array) -> Bools | None:
@@ -89,7 +92,7 @@ class _Tries:
     def _next_try(self) -> Weighting:
         # Mostly from the best assignment known, and now and then afresh.
         self._from_hint = self._hint is not None and (
-            not self._from_hint or self._rng.random() < 0.6
+            not self._from_hint or self._rng.random() < _HINT_AGAIN
         )
         if self._hint is not None and self._from_hint:
             return self._try_from(self._hint.astype(np.uint8))
@@ -99,10 +102,10 @@ class _Tries:
         engine = self._engine
         hard, weights = engine.clauses.hard, engine.weights
         # Such clauses are mostly meant as hard. But it may be that they cannot all hold.
-        if engine.overriding is not None and self._rng.random() < 0.75:
+        if engine.overriding is not None and self._rng.random() < _OVERRIDING_AS_HARD:
             hard, weights = engine.overriding, weights * ~engine.overriding
         # With nothing hard the penalties soon reach their cap, and the try is spent.
-        self._lifetime = 1.0 if hard.any() else 0.1
+        self._lifetime = 1.0 if hard.any() else _ALL_SOFT_LIFETIME
         return Weighting(engine.indexed, hard, weights, value, next(self._tunings), self._rng)
 
     def advance(self, steps: int, steps_left: float) -> Progress:

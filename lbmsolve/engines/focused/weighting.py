@@ -20,6 +20,7 @@ from lbmsolve.support.random_bits import Word, below, fresh_state, next_state
 HARD, SOFT = 0, 1
 # The mean soft clause's penalty. Penalties are whole numbers, so gains never drift.
 _UNIT = 2.0**16
+_MOST_GROWTH = 64  # how many times its first value a soft clause's own penalty may reach
 _ONE = Word(1)
 # One greedy flip in 32 takes any variable that gains.
 _SLIP_MASK = Word(31)
@@ -293,7 +294,7 @@ def _raise_penalty(indexed: Indexed, state: _State, base: Array, tuning: Tuning)
         before = record["penalty"]
         if kind == HARD:
             record["penalty"] += np.floor(_UNIT * tuning.hard_step)
-        elif len(base) and before < 64 * base[clause]:
+        elif len(base) and before < _MOST_GROWTH * base[clause]:
             # With no hard clauses to push against, the soft ones must push against each other.
             record["penalty"] += base[clause]
         _credit_clause(indexed, state, clause, np.float64(record["penalty"]) - before)

@@ -33,6 +33,9 @@ _FROZEN, _LIGHT_QUANTILE = 0.3, 0.1
 _STEPS_PER_SCORE = 100_000
 _FEWEST_TO_RECOMBINE = 16
 _GAINS_TO_TELL, _LUCK_TO_TELL = 3, 2
+# With room for this many more anneals, what is left is split into at most this many long ones.
+_LATE, _MOST_LAST_ANNEALS = 16, 5
+_FEW_DONORS = 6  # the chains to keep time for, until recombining has been seen to pay
 Populate = Callable[[np.random.Generator], Population]
 
 
@@ -149,14 +152,14 @@ class _Annealer:
     def _anneal(self) -> Generator[int, None, tuple[Array, int]]:
         (_, knots, temperatures), pace = self._landscape, self._chains.pace
         # With no time for many more anneals, what is left goes to a few long ones.
-        is_late = self._length > _FIRST_ANNEAL and self._sweeps_left < 16 * self._length
+        is_late = self._length > _FIRST_ANNEAL and self._sweeps_left < _LATE * self._length
         enough = pace.enough_to_recombine if self._recombines_well else pace.long_enough
-        most = np.inf if self._recombines_well else 5
+        most = np.inf if self._recombines_well else _MOST_LAST_ANNEALS
         pieces = int(np.clip(self._sweeps_left / enough, 1, most)) if is_late else 1
         length = self._sweeps_left / pieces if is_late else self._length
         interval = max(pace.sweeps_per_score, _STEPS_PER_SCORE // self._size)
         interval = max(interval, int(length / pace.scores_per_anneal))
-        donors = LANES if self._recombines_well else 6
+        donors = LANES if self._recombines_well else _FEW_DONORS
         reserve = min(self._sweeps_left / 5, donors * pace.sweeps_per_donor + pace.sweeps_to_merge)
         total, unscored, progress = 0, 0, 0.0
         recent: list[Array] = []
@@ -195,8 +198,8 @@ class _Annealer:
             return
         lately = (recent - recent.min()).mean(axis=0)
         islands = self._chains.pace.islands
-        turn = islands * int(self._rng.integers(1, self._chains.count // islands))
-        self._chains.replace(np.roll(lately, turn) < lately - lately.std(), turn)
+        offset = islands * int(self._rng.integers(1, self._chains.count // islands))
+        self._chains.replace(np.roll(lately, offset) < lately - lately.std(), offset)
 
     def _recombine(self, costs: Array, budget: int) -> Iterator[int]:
         values, pace = self._chains.values, self._chains.pace

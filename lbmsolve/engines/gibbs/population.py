@@ -59,8 +59,8 @@ class Population(Protocol):
 
     def values(self, chain: int) -> Bools: ...
 
-    def replace(self, replaced: Bools, turn: int) -> None:
-        """Give each of these chains the values of the one `turn` places before it, in a ring."""
+    def replace(self, replaced: Bools, offset: int) -> None:
+        """Give each of these chains the values of the one `offset` places before it, in a ring."""
 
     def merge_islands(self, with_mirrors: bool) -> Iterator[int]:
         """Recombine each island into its first chain. Yields the work done, in sweeps."""
@@ -92,9 +92,9 @@ class LanePopulation:
         values: Bools = self._words & _CHAIN_BITS[chain] != 0
         return values
 
-    def replace(self, replaced: Bools, turn: int) -> None:
+    def replace(self, replaced: Bools, offset: int) -> None:
         words = self._words
-        words ^= (words ^ (words << turn | words >> LANES - turn)) & _CHAIN_BITS[replaced].sum()
+        words ^= (words ^ (words << offset | words >> LANES - offset)) & _CHAIN_BITS[replaced].sum()
 
     def merge_islands(self, with_mirrors: bool) -> Iterator[int]:
         return iter(())

@@ -33,6 +33,8 @@ BOUND = 5.0
 _EPSILON, _CONFIDENCE = 0.5, 12.0
 # A call to SciPy cannot pause, so it may visit only so many hidden units.
 _UNITS_A_CALL = 2_000_000
+# A hard clause starts at this many times the heaviest soft one, and grows while none is feasible.
+_FIRMNESS, _FIRMING = 2.0, 1.5
 
 
 class Schedule(NamedTuple):
@@ -82,7 +84,7 @@ class Ensemble:
             best_cost=np.array([NO_COST_YET], np.uint64),
         )
         self.passes_a_call = max(2, _UNITS_A_CALL // len(clauses.literals))
-        self._firmness = 2.0
+        self._firmness = _FIRMNESS
         self._weigh()
         self._allowance, self._passes_left = 1, np.inf
         self._course = engine.course(self)
@@ -161,5 +163,5 @@ class Ensemble:
         if hard.any() and costs.any() and self._firmness <= len(hard):
             infeasible = int(score(indexed, hard, costs, self.layers.words, self.layers.scores))
             if infeasible.bit_count() == LANES:
-                self._firmness *= 1.5
+                self._firmness *= _FIRMING
                 self._weigh()

@@ -16,6 +16,7 @@ from lbmsolve.engines.repair.trail import new_trail
 from lbmsolve.engines.weights import NO_COST_YET
 from lbmsolve.rbm.machine import Machine
 from lbmsolve.support.arrays import Array, Bools
+from lbmsolve.support.scheduler import Scheduler
 
 _TIGHT = MoveOptions(decides_all=True, protect_from=0.0)
 _LOCAL = MoveOptions(conflicts=10)
@@ -57,6 +58,9 @@ _MEMORY = 0.95
 _STRATIFIED_PRIOR, _STRATIFIED_WORTH, _CONFINED_WORTH = 10, 2.5, 5
 # The next run goes on from one that ended this many typical weights above the anchor, at most.
 _SLACK = 8
+_LEAST_SHARE, _SHARE_POWER = 0.02, 3  # a strategy's share is this plus a power of its relative rate
+_STALLED, _REHEATING = 10 * _RUN, (0.1, 0.6)  # after so many steps in vain, runs may be this hot
+_FAVOURS_STRATIFIED, _OPENS_HEAVY_FIRST = 0.4, 0.5  # the chances, for each new descent
 
 
 class Repair:
@@ -68,13 +72,11 @@ class Repair:
 
 
 class _Schedule:
-    """Whichever strategy is due first goes, and falls behind by its steps over its share.
-
-    Shares follow the gains a step. Each gain makes the earlier record count for less.
-    """
+    """The strategies' shares follow their gains a step. Each gain makes earlier ones count less."""
 
     def __init__(self, favours_stratified: bool) -> None:
-        self._due, self._gains, self._steps = np.zeros((3, len(STRATEGIES)))
+        self._due = Scheduler(dict.fromkeys(range(len(STRATEGIES)), 0.0))
+        self._gains, self._steps = np.zeros((2, len(STRATEGIES)))
         self._priors, self._worth = np.full(len(STRATEGIES), 0.1), np.ones(len(STRATEGIES))
         for index, strategy in enumerate(STRATEGIES):
             if favours_stratified and strategy.options is _STRATIFIED:
@@ -83,7 +85,7 @@ class _Schedule:
         self._chosen, self._usual_gain = 0, 0.0
 
     def choose(self) -> Strategy:
-        self._chosen = int(self._due.argmin())
+        self._chosen = self._due.pick()
         return STRATEGIES[self._chosen]
 
     def record(self, steps: int, gain: int) -> None:
@@ -94,7 +96,8 @@ class _Schedule:
         self._gains[self._chosen] += self._worth[self._chosen] * gain / (self._usual_gain or 1)
         self._steps[self._chosen] += steps
         rates = (self._gains + self._priors) / (self._steps + _RUN)
-        self._due[self._chosen] += steps / (0.02 + (rates[self._chosen] / rates.max()) ** 3)
+        share = _LEAST_SHARE + (rates[self._chosen] / rates.max()) ** _SHARE_POWER
+        self._due.charge(self._chosen, steps, share)
 
 
 class _Descents:
@@ -174,8 +177,11 @@ class _Descents:
     def _begin_scheduled(self) -> None:
         strategy, stalled = self._schedule.choose(), self._steps - self._gained_at
         steps = _RUN + stalled // 20
-        if stalled > 10 * _RUN and strategy is not STRATEGIES[0] and self._rng.random() < 0.5:
-            strategy, steps = strategy._replace(temperature=self._rng.uniform(0.1, 0.6)), 3 * steps
+        if stalled > _STALLED and strategy is not STRATEGIES[0] and self._rng.random() < 0.5:
+            strategy, steps = (
+                strategy._replace(temperature=self._rng.uniform(*_REHEATING)),
+                3 * steps,
+            )
         self._begin(strategy, 6 * steps if strategy.is_confined else steps)
 
     def _begin(self, strategy: Strategy, steps: int) -> None:
@@ -211,10 +217,10 @@ class _Descents:
 
     def _leave_descent(self) -> None:
         assert self._best is not None
-        self._schedule = _Schedule(favours_stratified=self._rng.random() < 0.4)
+        self._schedule = _Schedule(favours_stratified=self._rng.random() < _FAVOURS_STRATIFIED)
         if self._anchor_cost > self._best_cost:
             self._anchor_at(self._best)
-        if self._soft_literals.is_weighted and self._rng.random() < 0.5:
+        if self._soft_literals.is_weighted and self._rng.random() < _OPENS_HEAVY_FIRST:
             self._begin(_HEAVY_FIRST, self._heavy_steps)
         else:
             self._begin(_PERTURBATION, int(_RUN * 10 ** self._rng.uniform(-1, 1)))

@@ -34,6 +34,8 @@ _FIRST_UPDATES, _MOST_UPDATES = 25, 200
 _NO_LEANING = 0.01
 _WIDEST_REPAIR = 4
 _FLIPS_PER_VARIABLE = 150
+_CONVERGED = 0.016  # the largest change in an update, halved for each literal of a clause
+_BRIEF_FALLBACK = 0.1  # the work that `focused` gets after a quick attempt, relative to it
 
 
 class Survey:
@@ -76,7 +78,9 @@ class _Decimation:
                         yield Progress(self._steps, None)
             fallback = fallback or self._focused.start(self._rng)
             # The quick attempts follow each other closely: they are the likelier to succeed.
-            until = self._spent + (self._spent - before) * (1 if pace is _PACES[-1] else 0.1)
+            until = self._spent + (self._spent - before) * (
+                1 if pace is _PACES[-1] else _BRIEF_FALLBACK
+            )
             while self._spent <= until:
                 yield fallback.advance(self._steps, np.inf)._replace(
                     by="focused, as survey's fallback"
@@ -86,7 +90,7 @@ class _Decimation:
         """Returns the codes of the literals fixed, and whether the surveys converged to the end."""
         surveys = random_surveys(self._focused.indexed, self._rng)
         # Longer clauses send fainter surveys.
-        tolerance = 0.016 * 2 ** -min(len(surveys.codes) / len(self._clauses), 12)
+        tolerance = _CONVERGED * 2 ** -min(len(surveys.codes) / len(self._clauses), 12)
         fixed = np.zeros(0, np.int64)
         while True:
             clamp(surveys, fixed)

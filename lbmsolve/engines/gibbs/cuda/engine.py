@@ -109,10 +109,10 @@ class GpuPopulation:
         values: Bools = self._values.copy_to_host()
         return values
 
-    def replace(self, replaced: Bools, turn: int) -> None:
+    def replace(self, replaced: Bools, offset: int) -> None:
         mask = cuda.to_device(np.packbits(replaced, bitorder="little").view(U))
         old, new = self._chains.words, self._spare_words
-        replace(old, self._chains.shift, mask, U(turn), new)
+        replace(old, self._chains.shift, mask, U(offset), new)
         self._chains, self._spare_words = self._chains._replace(words=new), old
 
     def merge_islands(self, with_mirrors: bool) -> Iterator[int]:

@@ -106,15 +106,15 @@ def extract(words: Array, shift: Word, chain: Word, values: Array) -> None:
 
 
 @gpu_kernel(1024)
-def replace(words: Array, shift: Word, replaced: Array, turn: Word, new_words: Array) -> None:
-    """Where a bit of `replaced` is set, take the chain `turn` places before, in a ring."""
+def replace(words: Array, shift: Word, replaced: Array, offset: Word, new_words: Array) -> None:
+    """Where a bit of `replaced` is set, take the chain `offset` places before, in a ring."""
     last = U(len(replaced) - 1)
     for item in range(cuda.grid(1), len(words), cuda.gridsize(1)):
         variable, column = split(item, shift)
-        source = U(column - U(turn >> U(5)))
+        source = U(column - U(offset >> U(5)))
         high = words[at(variable, shift, U(source & last))]
         low = words[at(variable, shift, U(U(source - U(1)) & last))]
         both = np.uint64(high) << np.uint64(32) | np.uint64(low)
-        moved = U(both >> np.uint64(U(32) - (turn & U(31))) & np.uint64(ALL))
+        moved = U(both >> np.uint64(U(32) - (offset & U(31))) & np.uint64(ALL))
         word = words[item]
         new_words[item] = U(word ^ (word ^ moved) & replaced[column])
