@@ -16,7 +16,13 @@ from lbmsolve import EngineError, Machine, Progress, UsageError, register_engine
 from lbmsolve.engines import registry
 from lbmsolve.generate.random_graph import random_graph
 from lbmsolve.logic.problem import Problem
-from lbmsolve.logic.terms import Terms
+from lbmsolve.logic.terms import KINDS, Terms
+from lbmsolve.provers import optimise
+from lbmsolve.provers.messages import LowerBound, Model
+from lbmsolve.provers.protocol import Prover
+from lbmsolve.solve.api import interpreted, natural_command
+from lbmsolve.solve.commands import COMMANDS
+from lbmsolve.solve.engine_factory import EngineFactory
 from lbmsolve.testing import check_engine
 from tests import command
 from tests.logic.test_terms import Sample, assignments
@@ -183,3 +189,38 @@ def test_a_name_sent_to_a_worker_comes_back_as_plain_text():
     """Dask's messages take no subclass of str."""
     name = registry.for_workers(engine_that(lambda _: Progress(1, [True, False])))
     assert type(lbmsolve.sat([[1, 2], [-1, -2]], engine=name, threads=1).found_by) is str
+
+
+def test_a_prover_gets_the_kinds_of_term_that_it_declares(monkeypatch):
+    def enumerate_all(terms, hints, send):
+        cost, best = min(
+            (terms.cost(x), n) for n, x in enumerate(every) if terms.cost(x) is not None
+        )
+        send(Model(np.array(every[best]), " and ".join(sorted(terms.kinds))))
+        send(LowerBound(cost))
+
+    monkeypatch.setattr(optimise, "OPTIMISER", Prover(enumerate_all, frozenset(KINDS)))
+    monkeypatch.setattr(EngineFactory, "start", lambda *_: None)
+    monkeypatch.setattr("lbmsolve.solve.proving.may_be_linear", lambda _: False)
+    every, rng, seen = list(assignments(5)), random.Random(2), set()
+    for _ in range(30):
+        problem = Sampled(Sample(rng, largest=20))
+        best = min({problem.cost(x) for x in every} - {None}, default=None)
+        if best is not None and problem.encode().as_clauses.soft_total:
+            found = lbmsolve.maxsat(problem, threads=1)
+            assert (found.cost, found.lower_bound) == (best, best)
+            assert set(found.found_by.split(" and ")) == problem.encode().kinds
+            seen |= problem.encode().kinds
+    assert seen == set(KINDS)
+
+
+def test_a_new_kind_of_problem_is_one_row_of_the_table(monkeypatch):
+    row = COMMANDS["maxsat"]._replace(problem="Sampled", noun="a sample")
+    monkeypatch.setitem(COMMANDS, "sampled", row)
+    problem = Sampled(Sample(random.Random(0)))
+    assert natural_command(problem) == "sampled"
+    assert interpreted("sampled", problem, problem) is problem
+    with pytest.raises(lbmsolve.InputError, match="this is a sample; use sampled"):
+        lbmsolve.maxcut(problem)
+    with pytest.raises(lbmsolve.InputError, match="this is not a sample; use sat or maxsat"):
+        interpreted("sampled", [], lbmsolve.load_problem([[1]]))
