@@ -97,10 +97,10 @@ class Task:
         return theory
 
     def fit(self, progress: Progress | None = None) -> Model:
-        return self._fit(np.arange(len(self.data)), None, progress)[0]
+        return self._fit(np.arange(len(self.data)), None, progress, 0, 1)[0]
 
     def _fit(
-        self, rows: Array, traced: Array | None, progress: Progress | None
+        self, rows: Array, traced: Array | None, progress: Progress | None, fold: int, folds: int
     ) -> tuple[Model, Rows]:
         """Also every row, encoded. `traced` rows are scored after each epoch, for the curve."""
         options, rng = self.options, np.random.default_rng(self.options.seed)
@@ -150,7 +150,7 @@ class Task:
                 curve.held_out_loss.append(-float(logs[np.arange(len(logs)), wanted].mean()))
                 curve.held_out_accuracy.append(float(np.mean(logs.argmax(axis=1) == wanted)))
             if progress:
-                progress(epoch.share_done)
+                progress((fold + epoch.share_done) / folds)
         model = Model(encoding, self.label, epoch.weights(), imputer, curve, self.warnings)
         return model, encoded
 
@@ -159,13 +159,8 @@ class Task:
         count, per_fold, curves = int(folds.max()) + 1, [], []
         probabilities = np.zeros((len(folds), len(self.label.classes)))
         for fold in range(count):
-
-            def advanced(share: float, before: int = fold) -> None:
-                if progress:
-                    progress((before + share) / count)
-
             rows, held_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-            model, encoded = self._fit(rows, held_out if trace else None, advanced)
+            model, encoded = self._fit(rows, held_out if trace else None, progress, fold, count)
             logs = model.log_probabilities(encoded.at(held_out))
             probabilities[held_out] = np.exp(logs)
             per_fold.append(float(np.mean(logs.argmax(axis=1) == self.targets[held_out])))

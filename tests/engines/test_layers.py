@@ -23,7 +23,7 @@ def scattered():
 
 def pulls(ensemble, sampled, random=0):
     ensemble.layers.pull[:] = 0
-    dynamics = Dynamics(sampled, EPSILON, 1.0, 0.0, 0.0)
+    dynamics = Dynamics(sampled, EPSILON, 1.0, 0.0)
     pull_literals(ensemble.network, ensemble.layers, dynamics, CONFIDENCE, np.uint64(random))
     return ensemble.layers.pull[::2] - ensemble.layers.pull[1::2]
 

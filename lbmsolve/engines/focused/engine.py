@@ -110,15 +110,12 @@ class _Tries:
 
     def advance(self, steps: int, steps_left: float) -> Progress:
         self._steps += steps
-        if self._seeks_feasibility():
+        is_infeasible = self._hint is None and self._best_cost == NO_COST_YET
+        if is_infeasible and self._steps > self._patience and self._is_partial:
             self._hard_only = self._hard_only or _HardOnly(self._engine.clauses, self._rng)
             if self._hard_only.steps < _HARD_ONLY_SHARE * self._steps:
                 return self._advance_hard_only(self._hard_only, steps)
         return self._advance_try(steps, steps_left)
-
-    def _seeks_feasibility(self) -> bool:
-        is_infeasible = self._hint is None and self._best_cost == NO_COST_YET
-        return is_infeasible and self._steps > self._patience and self._is_partial
 
     def _advance_hard_only(self, search: "_HardOnly", steps: int) -> Progress:
         if search.is_refuted:

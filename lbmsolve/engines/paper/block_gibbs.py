@@ -11,7 +11,7 @@ from lbmsolve.engines.paper.layers import Dynamics
 
 class BlockGibbs(LayerEngine):
     schedule = Schedule(
-        Dynamics(sampled=True, epsilon=0.7, rate=0.012, jitter=0.0, damping=1.0),
+        Dynamics(sampled=True, epsilon=0.7, rate=0.012, jitter=0.0),
         confidence=(7.5, 9.0),
         gain=(5.5, 24.0),
     )

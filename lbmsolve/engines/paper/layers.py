@@ -56,10 +56,6 @@ class Dynamics(NamedTuple):
     epsilon: float
     rate: float
     jitter: float
-    # A true literal keeps its own units on, and they hold it in place whether or not it is
-    # needed. So each pull is divided by the activity that the literal alone gives a unit,
-    # to this extent: 0 leaves plain Gibbs sampling, or the plain gradient.
-    damping: float
 
 
 @inlined
@@ -106,15 +102,17 @@ def run_steps(
 ) -> None:
     """For each row (confidence, gain): the hidden layer, then the visible. Keeps the best."""
     theta, truth, pull, _, noise, words, scores, best, best_cost = layers
-    sampled, epsilon, rate, jitter, damping = dynamics
+    sampled, epsilon, rate, jitter = dynamics
     for step in range(len(schedule)):
         confidence, gain = schedule[step, 0], schedule[step, 1]
         random = pull_literals(network, layers, dynamics, confidence, random)
         for variable in range(len(words)):
             true, false = _TWO * Word(variable), _TWO * Word(variable) + _ONE
             own = confidence * load(truth, true)
-            if_true = damping * sigmoid(own + confidence * (epsilon - 1)) + (1 - damping)
-            if_false = damping * sigmoid(confidence * epsilon - own) + (1 - damping)
+            # A true literal keeps its own units on, and they hold it in place, needed or not.
+            # So each pull is divided by the activity that the literal alone gives a unit.
+            if_true = sigmoid(own + confidence * (epsilon - 1))
+            if_false = sigmoid(confidence * epsilon - own)
             field = load(pull, true) / if_true - load(pull, false) / if_false
             random = next_state(random)
             draw, logit = _draw(noise, random), load(theta, variable)
