@@ -3,7 +3,6 @@
 Public names load on first use, so that importing the package costs nothing.
 """
 
-from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -56,27 +55,43 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-
-@cache
-def _homes() -> dict[str, str]:
-    """Each public name's module, read from the imports above, which are the one list of them."""
-    import ast
-    from pathlib import Path
-
-    tree = ast.parse(Path(__file__).read_bytes())
-    imports = next(node.body for node in tree.body if isinstance(node, ast.If))
-    lines = (node for node in imports if isinstance(node, ast.ImportFrom))
-    return {alias.name: str(line.module) for line in lines for alias in line.names}
+_NAMES = {
+    "batch.api": "BatchListener BatchSummary run_batch",
+    "batch.spread": "solve_on_cluster",
+    "batch.table": "export_csv read_results",
+    "engines.protocol": "Engine EngineError Progress Search",
+    "engines.registry": "register_engine",
+    "formats.lbm": "parse_lbm",
+    "formats.sources": "load_problem",
+    "learn.model": "Model load_model",
+    "learn.training": "train cross_validate",
+    "logic.knowledge": "KnowledgeBase",
+    "qbbn.api": "Network",
+    "qbbn.fitting.fit": "Fitted",
+    "qbbn.results": "QueryResult Answer ImpossibleEvidenceError",
+    "qbbn.worlds": "Worlds",
+    "rbm.machine": "Machine",
+    "rbm.translation": "Translation",
+    "reasoning.models": "models Models",
+    "reasoning.reason": "reason Reasoning",
+    "solve.api": "sat maxcut maxsat",
+    "solve.check": "check Verdict",
+    "solve.result": "Listener Result Status",
+    "solve.settings": "Settings",
+    "solve.translate": "translate save_machine",
+    "support.errors": "UsageError InputError LbmError",
+}
+_HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
+__all__ = list(_HOMES)
+# It needs an extra, so `import *` must not ask for it.
+_HOMES["LBMClassifier"] = "learn.estimator"
 
 
 def __getattr__(name: str) -> object:
-    if name == "__all__":
-        return __dir__()
-    if name not in _homes():
+    if name not in _HOMES:
         raise AttributeError(f"module 'lbmsolve' has no attribute {name!r}")
-    return getattr(import_module(_homes()[name]), name)
+    return getattr(import_module(f"lbmsolve.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    # The classifier needs an extra, so `import *` must not ask for it.
-    return [name for name in _homes() if name != "LBMClassifier"]
+    return __all__
