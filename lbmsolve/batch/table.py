@@ -18,6 +18,7 @@ from lbmsolve.support.files import (
     read_blocks,
     require_writable,
 )
+from lbmsolve.support.interval_text import estimate_text
 
 _TEXTS = ("file", "command", "status", "found_by", "stopped", "answers", "error")
 _COLUMNS = (
@@ -71,5 +72,6 @@ def _row(fields: dict[str, Any]) -> list[object]:
 def _answer_text(answer: dict[str, Any]) -> str:
     if answer["exact"]:
         return f"{answer['query']} = {answer['probability']}"
-    error = "" if answer["error"] is None else f" ± {answer['error']:.2g}"
-    return f"{answer['query']} = about {answer['probability']}{error}"
+    # A line with no interval is from a release whose error bars could be wrong.
+    ends = answer.get("low", 0.0), answer.get("high", 1.0)
+    return f"{answer['query']} = {estimate_text(answer['probability'], *ends)}"

@@ -1,7 +1,6 @@
 """`lbmsolve query`"""
 
 import gc
-import math
 import sys
 from collections.abc import Iterator
 from typing import Annotated
@@ -16,6 +15,7 @@ from lbmsolve.qbbn.fields import query_fields
 from lbmsolve.qbbn.inference import DEFAULT_TOLERANCE, Method
 from lbmsolve.qbbn.results import Answer, Belief, Explanation, QueryResult, World
 from lbmsolve.support.files import check_outputs
+from lbmsolve.support.interval_text import estimate_text
 from lbmsolve.support.supervisor import Budget, supervise
 
 # A line of text, and the branches under it.
@@ -106,19 +106,16 @@ def query(
         plot_propositions(result.graph, plot)
 
 
-def _number(probability: float, exact: bool) -> str:
+def _number(probability: float, exact: bool, low: float, high: float) -> str:
     if exact:
         return f"{probability:.6g}" if probability < 0.999999 else f"{probability:.12g}"
-    return f"about {probability:.3g}"
+    return estimate_text(probability, low, high)
 
 
 def _verdict(answer: Answer) -> str:
     if answer.exact:
-        return f"{_number(answer.probability, True):<11} exact"
-    if answer.error is None:
-        return f"{answer.probability:<11.4g} approximate"
-    digits = 1 - math.floor(math.log10(answer.error))
-    return f"{answer.probability:<11.{digits}f} ± {answer.error:.{digits}f} (95%)"
+        return f"{_number(answer.probability, True, answer.low, answer.high):<11} exact"
+    return estimate_text(answer.probability, answer.low, answer.high, 11)
 
 
 def _lines(result: QueryResult) -> Iterator[str]:
@@ -137,8 +134,8 @@ def _lines(result: QueryResult) -> Iterator[str]:
 
 def _branches(explanation: Explanation) -> list[Branch]:
     observations: list[Branch] = [
-        (f"observed {name}: without it, {_number(without, exact)}", [])
-        for name, without, exact in explanation.observations
+        (f"observed {name}: without it, {_number(without, exact, low, high)}", [])
+        for name, without, exact, low, high in explanation.observations
     ]
     beliefs = list(map(_branch, explanation.beliefs))
     return observations + (beliefs[0][1] if len(beliefs) == 1 else beliefs)
@@ -152,7 +149,8 @@ def _branch(belief: Belief) -> Branch:
     if belief.omitted:
         below.append((f"and {belief.omitted:,} more", []))
     note = " (observed)" if belief.observed else ""
-    return f"{belief.name}  {_number(belief.probability, belief.exact)}{note}", below
+    number = _number(belief.probability, belief.exact, belief.low, belief.high)
+    return f"{belief.name}  {number}{note}", below
 
 
 def _drawn(branches: list[Branch], indent: str = "") -> Iterator[str]:

@@ -67,3 +67,11 @@ def sample(
             best = min(best, latest, key=lambda buckets: buckets.log_bound)
             rows = best.rows(shown)
     return np.concatenate(kept)[:count]
+
+
+def warm() -> None:
+    """Compile every kernel."""
+    rng = np.random.default_rng(0)
+    triangle = [Table((node, (node + 1) % 3), np.eye(2)) for node in range(3)]
+    sample(triangle, [0], 1, rng, Budget(), widest=2)
+    TableChains(triangle, [0]).draw(1, 1, rng)

@@ -213,6 +213,8 @@ def narrow(
     offers: Iterator[Proposal] = iter(proposals)
     importance = _Importance(latest := next(offers), events)
     settling = _Settling(chains, events, goal.tolerance) if chains and events else None
+    if chains and 1000 * chains.seconds_per_sweep > budget.left():
+        settling = None
     marginal_risk = goal.risk / 2 if settling else goal.risk
     seconds, chains_lead = _FIRST_ROUND, False
     while True:

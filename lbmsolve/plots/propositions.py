@@ -6,6 +6,7 @@ from lbmsolve.plots.canvas import canvas
 from lbmsolve.qbbn.gates import Gate, Rule, ancestry
 from lbmsolve.qbbn.results import Belief, PropositionGraph
 from lbmsolve.support.files import FilePath
+from lbmsolve.support.interval_text import range_text
 
 _COLUMN_INCHES, _ROW_INCHES = 2.3, 0.85
 
@@ -40,7 +41,8 @@ def _label(belief: Belief) -> str:
     name = textwrap.fill(belief.name, 22, max_lines=3, placeholder="…")
     if belief.observed:
         return f"{name}\nobserved {'true' if belief.probability else 'false'}"
-    return f"{name}\n{'' if belief.exact else '≈ '}{belief.probability:.3g}"
+    number = f"{belief.probability:.3g}" if belief.exact else range_text(belief.low, belief.high)
+    return f"{name}\n{number}"
 
 
 def plot_propositions(graph: PropositionGraph, path: FilePath) -> None:

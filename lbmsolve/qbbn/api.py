@@ -240,8 +240,8 @@ def _answer(
         own = replace(own, goal=own.deadline)
     found = _infer_even_if_stopped(question, own)
     warnings = list(question.grounding.program.warnings)
-    if found.method == "bp" and found.errors:
-        warnings.append("belief propagation is approximate here, and has no error bar")
+    if found.method == "bp" and found.bounds:
+        warnings.append("belief propagation is approximate here, and bounds nothing")
     if not found.converged:
         warnings.append("belief propagation did not converge")
 
@@ -265,10 +265,10 @@ def _answer(
         Answer(
             question.name(query),
             found.probabilities[node],
-            node not in found.errors,
-            found.errors.get(node),
+            node not in found.bounds,
+            None,
             explanations.get(query),
-        )
+        ).within(*found.interval(node))
         for query, node in question.queries.items()
     ]
     return QueryResult(

@@ -37,7 +37,9 @@ def _belief(question: Question, found: Posterior, literal: int) -> Belief:
     node = variable(literal)
     probability = found.probabilities[node] if literal >= 0 else 1 - found.probabilities[node]
     observed = literal in question.evidence or ~literal in question.evidence
-    return Belief(question.name([literal]), probability, node not in found.errors, observed)
+    low, high = sorted(end if literal >= 0 else 1 - end for end in found.interval(node))
+    name = question.name([literal])
+    return Belief(name, probability, node not in found.bounds, observed, low=low, high=high)
 
 
 def explain(
@@ -96,11 +98,13 @@ def _influences(
             other = question.infer(question.queries.values(), share, without=tried[weighed])
             for node, without in other.probabilities.items():
                 shift = abs(without - answered.probabilities[node])
-                noise = (other.errors.get(node) or 0) + (answered.errors.get(node) or 0)
-                if shift > noise + 1e-9 * without:
+                (low, high), given = other.interval(node), answered.interval(node)
+                # Belief propagation has no interval worth the name, so its estimates are compared.
+                gap = shift if other.method == "bp" else max(low - given[1], given[0] - high)
+                if gap > 1e-9 * without:
                     name = question.name([tried[weighed]])
                     influences[node].append(
-                        (-shift, Influence(name, without, node not in other.errors))
+                        (-shift, Influence(name, without, node not in other.bounds, low, high))
                     )
             weighed += 1
     return influences, len(literals) - weighed

@@ -4,6 +4,8 @@ from typing import Any
 
 from lbmsolve.qbbn.results import QueryResult
 
+_ANSWER_FIELDS = ("query", "probability", "exact", "error", "low", "high")
+
 
 def _plain(value: Any) -> Any:
     """Named tuples as JSON objects."""
@@ -14,9 +16,9 @@ def _plain(value: Any) -> Any:
 
 def query_fields(result: QueryResult, seconds: float) -> dict[str, object]:
     answers = [
-        {"query": name, "probability": probability, "exact": exact, "error": error}
-        | ({"explanation": _plain(explanation)} if explanation else {})
-        for name, probability, exact, error, explanation in result.answers
+        {name: getattr(answer, name) for name in _ANSWER_FIELDS}
+        | ({"explanation": _plain(answer.explanation)} if answer.explanation else {})
+        for answer in result.answers
     ]
     return {
         "method": result.method,

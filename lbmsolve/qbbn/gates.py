@@ -42,10 +42,13 @@ class Posterior(NamedTuple):
     probabilities: dict[int, float]
     log_evidence: float
     method: str = "exact"
-    # The propositions that are not exact, each with its 95% half-width if it has one.
-    errors: Mapping[int, float | None] = {}
+    # The propositions that are not exact, each with its 95% interval.
+    bounds: Mapping[int, tuple[float, float]] = {}
     converged: bool = True
     exact_evidence: bool = True
+
+    def interval(self, node: int) -> tuple[float, float]:
+        return self.bounds.get(node) or (self.probabilities[node], self.probabilities[node])
 
 
 def variable(literal: int) -> int:
@@ -54,6 +57,10 @@ def variable(literal: int) -> int:
 
 def parents(gate: Gate) -> list[int]:
     return list({lit if lit >= 0 else ~lit: None for rule in gate.rules for lit in rule.body})
+
+
+def observed_in(gates: Gates) -> list[int]:
+    return [node for node, gate in gates.items() if gate.observed is not None]
 
 
 def size(gates: Gates) -> int:

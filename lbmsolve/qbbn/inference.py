@@ -52,26 +52,32 @@ def infer(
         exact_budget = budget.share(_EXACT_SHARE) if method is Method.AUTO else budget
         parts, unsolved = choice.solve(gates, asked, exact_budget)
         if unsolved and method is Method.EXACT:
-            reason = f"this network is too hard for --method exact: {unsolved[0][1]}"
-            raise TooHardError(f"{reason}; --method auto gives estimates with error bars")
-        parts += _sample([part for part, _ in unsolved], asked, seed, tolerance, budget)
+            reason = f"this network is too hard for --method exact: {unsolved[0].reason}"
+            raise TooHardError(f"{reason}; --method auto gives estimates with intervals")
+        unsolved.sort(key=lambda part: size(part.gates))
+        left = set(asked).difference(*(part.probabilities for part in parts))
+        sampled = _sample([part.gates for part in unsolved], left, seed, tolerance, budget)
+        for (_, _, known_log), part in zip(unsolved, sampled, strict=True):
+            parts.append(part)
+            if known_log is not None:
+                parts[-1] = part._replace(log_evidence=known_log, exact_evidence=True)
 
     probabilities = {node: float(value) for node, value in known.items()}
-    errors: dict[int, float | None] = {}
+    bounds: dict[int, tuple[float, float]] = {}
     for part in parts:
         probabilities |= {
             n: min(max(p, 0.0), 1.0) for n, p in part.probabilities.items() if n in asked
         }
-        errors |= {node: error for node, error in part.errors.items() if node in asked}
+        bounds |= {node: ends for node, ends in part.bounds.items() if node in asked}
     used = method.value
     if method is Method.AUTO:
         used = "sample" if any(part.method == "sample" for part in parts) else "exact"
     log_evidence = min(0.0, log_evidence + sum(part.log_evidence for part in parts))
     converged = all(part.converged for part in parts)
     if not evidence:
-        return Posterior(probabilities, 0.0, used, errors, converged)
-    exact_evidence = all(part.method == "exact" for part in parts)
-    return Posterior(probabilities, log_evidence, used, errors, converged, exact_evidence)
+        return Posterior(probabilities, 0.0, used, bounds, converged)
+    exact_evidence = all(part.exact_evidence for part in parts)
+    return Posterior(probabilities, log_evidence, used, bounds, converged, exact_evidence)
 
 
 def _propagate(gates: Gates, budget: Budget) -> list[Posterior]:
@@ -94,15 +100,16 @@ def _for_sampling(gates: Gates) -> list[Gates]:
             parts.append(part)
         else:
             unobserved |= part
-    return [*parts, unobserved] if unobserved else parts
+    return sorted([*parts, unobserved] if unobserved else parts, key=size)
 
 
 def _sample(
     parts: list[Gates], asked: Collection[int], seed: int, tolerance: float, budget: Budget
 ) -> list[Posterior]:
+    """The parts come smallest first."""
     if not parts:
         return []
-    parts, rng = sorted(parts, key=size), np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     # Every part gets a rough estimate first, so that there is an answer whenever the run ends.
     found = [_sample_part(part, asked, rng, tolerance, budget.share(0)) for part in parts[1:]]
     remaining = sum(map(size, parts))
@@ -130,24 +137,17 @@ def _sample_part(
     tolerance: float,
     budget: Budget,
 ) -> Posterior:
-    from lbmsolve.qbbn.sampling import annealing, forward
-    from lbmsolve.qbbn.sampling.flat import flatten
+    from lbmsolve.qbbn.sampling.estimate import estimate
 
-    flat, nodes = flatten(part)
-    places = np.array([i for i, node in enumerate(nodes) if node in asked], np.int64)
-    job = (flat, places, tolerance, rng, budget)
     try:
-        means, errors, log_evidence = forward.estimate(*job) or annealing.estimate(*job)
+        return estimate(part, asked, tolerance, rng, budget)
     except TooHardError:
         # Either the evidence is impossible, or only an exact method can find its worlds.
         solved, unsolved = choice.solve(part, asked, budget)
         if unsolved:
             raise
-        return solved[-1]
-    names = [nodes[place] for place in places]
-    probabilities = dict(zip(names, means.tolist(), strict=True))
-    widths = dict(zip(names, errors.tolist(), strict=True))
-    return Posterior(probabilities, log_evidence, "sample", widths)
+        probabilities = {n: p for found in solved for n, p in found.probabilities.items()}
+        return Posterior(probabilities, sum(found.log_evidence for found in solved))
 
 
 def conflict(network: Network, evidence: list[int], budget: Budget) -> list[int]:

@@ -212,8 +212,9 @@ def propagate(gates: Gates, is_forest: bool, budget: Budget) -> Posterior:
         dict(zip(gates, beliefs, strict=True)),
         _bethe(graph, odds) if observed else 0.0,
         "exact" if is_forest else "bp",
-        {} if is_forest else dict.fromkeys(gates),
+        {} if is_forest else dict.fromkeys(gates, (0.0, 1.0)),
         converged,
+        is_forest,
     )
 
 

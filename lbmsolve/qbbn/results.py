@@ -1,9 +1,10 @@
 """What a query gives back."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from lbmsolve.support.errors import InputError
+from lbmsolve.support.interval_text import half_width
 
 
 class ImpossibleEvidenceError(InputError):
@@ -22,6 +23,9 @@ class Belief(NamedTuple):
     reasons: tuple["Reason", ...] = ()
     # How many weaker rules are left out.
     omitted: int = 0
+    # The 95% interval.
+    low: float = 0.0
+    high: float = 1.0
 
 
 class Reason(NamedTuple):
@@ -37,6 +41,8 @@ class Influence(NamedTuple):
     # The query's probability if this observation alone were withdrawn.
     without: float
     exact: bool
+    low: float = 0.0
+    high: float = 1.0
 
 
 class Explanation(NamedTuple):
@@ -45,13 +51,34 @@ class Explanation(NamedTuple):
     beliefs: tuple[Belief, ...]
 
 
-class Answer(NamedTuple):
+class _AnswerFields(NamedTuple):
     query: str
     probability: float
     exact: bool
-    # A sampled answer's 95% half-width.
+    # The half-width around the probability that covers the interval. None if exact.
     error: float | None
     explanation: Explanation | None = None
+
+
+class Answer(_AnswerFields):
+    """It unpacks into five fields. `low` and `high` are its 95% interval, and equal if exact."""
+
+    _bounds: tuple[float, float] | None = None
+
+    def within(self, low: float, high: float) -> Self:
+        answer = self._replace(
+            error=None if self.exact else half_width(self.probability, low, high)
+        )
+        answer._bounds = low, high
+        return answer
+
+    @property
+    def low(self) -> float:
+        return self._bounds[0] if self._bounds else max(0.0, self.probability - (self.error or 0))
+
+    @property
+    def high(self) -> float:
+        return self._bounds[1] if self._bounds else min(1.0, self.probability + (self.error or 0))
 
 
 class PropositionGraph(NamedTuple):

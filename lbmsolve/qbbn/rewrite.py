@@ -16,7 +16,7 @@ def unused_numbers(gates: Gates) -> Iterator[int]:
     return count(max([_FIRST_HELPER, *gates]) + 1)
 
 
-def unroll_small_cycles(gates: Gates) -> tuple[Gates, bool]:
+def unroll_small_cycles(gates: Gates, largest: int = _SMALL_CYCLE) -> tuple[Gates, bool]:
     """Replace each small cycle by copies of itself, and say whether any cycle is left.
 
     Each round of copies derives a new member or is the last to change, so n rounds reach the
@@ -27,7 +27,7 @@ def unroll_small_cycles(gates: Gates) -> tuple[Gates, bool]:
         return gates, False
     gates, fresh = dict(gates), unused_numbers(gates)
     for first, members in cycles.items():
-        if first != members[0] or len(members) > _SMALL_CYCLE:
+        if first != members[0] or len(members) > largest:
             continue
         inside = set(members)
         bodies: dict[int, list[tuple[int, ...]]] = {}
@@ -48,7 +48,7 @@ def unroll_small_cycles(gates: Gates) -> tuple[Gates, bool]:
                 copies = (conjunction([latest.get(lit, lit) for lit in b]) for b in bodies[node])
                 latest[node] = next(fresh) if remaining else node
                 gates[latest[node]] = Gate([Rule(body) for body in copies if body is not None])
-    return gates, any(len(members) > _SMALL_CYCLE for members in cycles.values())
+    return gates, any(len(members) > largest for members in cycles.values())
 
 
 def expand_weights(gate: Gate, gates: Gates, fresh: Iterator[int]) -> Gate:

@@ -2,8 +2,14 @@
 
 import numpy as np
 
-from lbmsolve.counting import table_kernels
+from lbmsolve.counting import estimation, table_kernels
 from lbmsolve.qbbn.api import Network
+from lbmsolve.qbbn.gates import Gate, Rule, log_chances
+from lbmsolve.qbbn.sampling import annealing
+from lbmsolve.qbbn.sampling.bounding import GateChains
+from lbmsolve.qbbn.sampling.flat import flatten
+from lbmsolve.qbbn.sampling.proposals import proposals
+from lbmsolve.support.supervisor import Budget
 
 _RING = """
 0.01: a
@@ -21,6 +27,11 @@ def warm() -> None:
     ring.query(method="exact")
     ring.query(method="sample", tolerance=0.5)
     ring.query(method="bp")
-    rare = Network.parse("1e-9: a\n1e-9: b\na -> c\nb -> c\nobserve c\nquery a\nquery b")
-    rare.query(method="sample", tolerance=0.5)
+    gates = {0: Gate([Rule((), *log_chances(0.1))]), 1: Gate([Rule((0,))], None, True)}
+    rng, flat = np.random.default_rng(0), flatten(gates)[0]
+    for proposal in proposals(gates, [0], Budget()):
+        proposal.draw(rng)
+    GateChains(gates, [0]).draw(1, 1, rng)
+    annealing.estimate(flat, np.zeros(1, np.int64), 0.5, rng, Budget())
+    estimation.warm()
     table_kernels.sum_onto(table_kernels.product(10, [np.ones(1)]), (1,) * 10)

@@ -2,12 +2,12 @@
 
 import math
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
 from itertools import product
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from lbmsolve.qbbn.exact import diagrams, findings, junction
 from lbmsolve.qbbn.gates import (
@@ -16,10 +16,10 @@ from lbmsolve.qbbn.gates import (
     ancestry,
     components,
     log_add,
+    observed_in,
     parents,
     prior,
     size,
-    variable,
 )
 from lbmsolve.qbbn.rewrite import unroll_small_cycles
 from lbmsolve.qbbn.simplify import ImpossibleError, simplify
@@ -35,14 +35,27 @@ _DIAGRAM_SHARE = 0.3
 _QUICK_SECONDS = 0.3
 _BEFORE_SAMPLING = 0.8
 
+# Queries that will not all fit one at a time get this part of the time, easiest first.
+_EASIEST_SHARE = 0.15
+# One less a ratio of evidence has few digits below this.
+_SMALL_PROBABILITY = 1e-6
+
 Job = TypeVar("Job")
+
+
+class Unsolved(NamedTuple):
+    gates: Gates
+    reason: TooHardError
+    # Known, where only the queries are too hard.
+    log_evidence: float | None = None
 
 
 def solve(
     gates: Gates, asked: Collection[int], budget: Budget
-) -> tuple[list[Posterior], list[tuple[Gates, TooHardError]]]:
-    """The parts that could be done exactly within the budget, and the others with the reason."""
-    solved, unsolved = [], []
+) -> tuple[list[Posterior], list[Unsolved]]:
+    """What could be done exactly within the budget, and the parts that the other queries need."""
+    solved: list[Posterior] = []
+    unsolved: list[Unsolved] = []
     trees: Gates = {}
     tiny: Gates = {}
     others = []
@@ -69,14 +82,16 @@ def solve(
     for done, part in enumerate(sorted(others, key=size)):
         try:
             held.check()
-            solved.append(
-                _solve_part(part, asked, held.share(1 if done + 1 == len(others) else 0.5))
+            found, rest = _solve_part(
+                part, asked, held.share(1 if done + 1 == len(others) else 0.5)
             )
+            solved.append(found)
+            unsolved += rest
         except TooHardError as reason:
-            unsolved.append((part, reason))
+            unsolved.append(Unsolved(part, reason))
         except OutOfTimeError:
             budget.check()
-            unsolved.append((part, TooHardError("it would overrun the time limit")))
+            unsolved.append(Unsolved(part, TooHardError("it would overrun the time limit")))
     return [lone, *solved], unsolved
 
 
@@ -90,20 +105,19 @@ def _passes_messages_exactly(tree: Gates) -> bool:
     return all(map(is_exact_on_a_tree, tree.values()))
 
 
-def _solve_part(gates: Gates, asked: Collection[int], budget: Budget) -> Posterior:
+def _solve_part(
+    gates: Gates, asked: Collection[int], budget: Budget
+) -> tuple[Posterior, list[Unsolved]]:
     try:
-        return _solve_whole(gates, asked, budget)
-    except TooHardError:
-        if ancestry(gates, gates).cycles:
-            raise
-        evidence = [n if g.observed else ~n for n, g in gates.items() if g.observed is not None]
-        ancestors = set(ancestry(gates, map(variable, evidence)).sequence)
-        if any(node in asked and node not in ancestors for node in gates):
-            return _solve_one_by_one(gates, evidence, asked, ancestors, budget)
+        return _solve_whole(gates, asked, budget), []
+    except TooHardError as reason:
+        core = ancestry(gates, observed_in(gates))
+        if len(core.sequence) < len(gates):
+            return _Separately(gates, asked, reason, budget).solve()
         above = {p for gate in gates.values() if gate.observed is None for p in parents(gate)}
-        if not 0 < len(above) <= _FEW_CONDITIONS:
+        if core.cycles or not 0 < len(above) <= _FEW_CONDITIONS:
             raise
-        return _solve_by_cases(gates, evidence, asked, sorted(above), budget)
+        return _solve_by_cases(gates, asked, sorted(above), budget), []
 
 
 def _solve_whole(gates: Gates, asked: Collection[int], budget: Budget) -> Posterior:
@@ -128,30 +142,114 @@ def _solve_whole(gates: Gates, asked: Collection[int], budget: Budget) -> Poster
     return diagrams.solve(gates, asked, seconds * _DIAGRAM_SHARE, budget)
 
 
-def _solve_one_by_one(
-    gates: Gates, evidence: list[int], asked: Collection[int], ancestors: set[int], budget: Budget
-) -> Posterior:
-    """Queries below the evidence tangle the network only when they are all in it together.
+class _Separately:
+    """Each query on its own relevant part: its ancestors, and the evidence that those touch."""
 
-    Each is instead a ratio of evidence, with the query observed false: a noisy OR then factors.
-    """
-    found = _given(gates, evidence, ancestors.intersection(asked), budget)
-    for node in _paced([node for node in gates if node in asked and node not in ancestors], budget):
-        found.probabilities[node] = 1.0
-        with suppress(ImpossibleError):
-            log_joint = _given(gates, [*evidence, ~node], (), budget).log_evidence
-            found.probabilities[node] = -math.expm1(log_joint - found.log_evidence)
-    return found
+    def __init__(
+        self, gates: Gates, asked: Collection[int], reason: TooHardError, budget: Budget
+    ) -> None:
+        self.gates, self.asked, self.reason, self.budget = gates, asked, reason, budget
+        core = {node: gates[node] for node in ancestry(gates, observed_in(gates)).sequence}
+        self.parts = sorted((part for part, _ in components(core)), key=size)
+        self.part_of = {node: i for i, part in enumerate(self.parts) for node in part}
+        # For the parts of the evidence that are solved.
+        self.log_evidence: dict[int, float] = {}
+        self.probabilities: dict[int, float] = {}
+
+    def solve(self) -> tuple[Posterior, list[Unsolved]]:
+        with suppress(OutOfTimeError):
+            for number, part in enumerate(self.parts):
+                solved, unsolved = solve(part, self.asked, self.budget)
+                for found in solved:
+                    self.probabilities |= {
+                        n: p for n, p in found.probabilities.items() if n in part
+                    }
+                if not unsolved:
+                    self.log_evidence[number] = sum(found.log_evidence for found in solved)
+            self._solve_below()
+        left = [n for n in self.gates if n in self.asked and n not in self.probabilities]
+        left += [
+            next(iter(part)) for i, part in enumerate(self.parts) if i not in self.log_evidence
+        ]
+        rest = []
+        for gates, _ in components(self._relevant(left)[0]):
+            numbers = self._relevant(gates)[1]
+            logs = [self.log_evidence.pop(i) for i in numbers if i in self.log_evidence]
+            rest.append(
+                Unsolved(gates, self.reason, sum(logs) if len(logs) == len(numbers) else None)
+            )
+        return Posterior(self.probabilities, sum(self.log_evidence.values())), rest
+
+    def _relevant(self, nodes: Iterable[int]) -> tuple[Gates, set[int]]:
+        gates = {node: self.gates[node] for node in ancestry(self.gates, nodes).sequence}
+        numbers = {self.part_of[node] for node in gates if node in self.part_of}
+        for number in numbers:
+            gates |= self.parts[number]
+        return gates, numbers
+
+    def _solve_below(self) -> None:
+        """The queries below the evidence, easiest first. What lies below a hard one is hard."""
+        order = ancestry(self.gates, self.gates)
+        groups = [
+            order.cycles.get(n, [n]) for n in order.sequence if order.cycles.get(n, [n])[0] == n
+        ]
+        # The log of a gate's count of paths from above. It is infinite below unsolved evidence.
+        paths: dict[int, float] = {}
+        for group in groups:
+            above = [paths.get(p, 0.0) for node in group for p in parents(self.gates[node])]
+            is_hard = group[0] in self.part_of and self.part_of[group[0]] not in self.log_evidence
+            total = math.inf if is_hard or math.inf in above else reduce(log_add, above, 0.0)
+            paths |= dict.fromkeys(group, total)
+        jobs = [
+            wanted
+            for group in sorted(groups, key=lambda group: paths[group[0]])
+            if group[0] not in self.part_of and paths[group[0]] < math.inf
+            if (wanted := [node for node in group if node in self.asked])
+        ]
+        hard: set[int] = set()
+        started, allowance = time.monotonic(), _EASIEST_SHARE * self.budget.left()
+        for done, nodes in enumerate(jobs):
+            spent = time.monotonic() - started
+            will_fit = not hard and spent * (len(jobs) - done) <= done * self.budget.left()
+            if spent > max(allowance, _QUICK_SECONDS) and not will_fit:
+                return
+            gates, numbers = self._relevant(nodes)
+            if nodes[0] in order.cycles and len(gates) == len(self.gates):
+                return
+            try:
+                if hard.isdisjoint(gates):
+                    log_evidence = sum(self.log_evidence[number] for number in numbers)
+                    self._solve_one(gates, nodes, log_evidence, nodes[0] in order.cycles)
+            except TooHardError:
+                hard.update(nodes)
+
+    def _solve_one(self, gates: Gates, nodes: list[int], log_evidence: float, looped: bool) -> None:
+        if looped:
+            self.probabilities |= _given(gates, (), nodes, self.budget).probabilities
+            return
+
+        def log_ratio(literal: int) -> float:
+            try:
+                return _given(gates, [literal], (), self.budget).log_evidence - log_evidence
+            except ImpossibleError:
+                return -math.inf
+
+        # With the query observed false, a noisy OR factors.
+        probability = -math.expm1(log_ratio(~nodes[0]))
+        if probability < _SMALL_PROBABILITY:
+            with suppress(TooHardError):
+                probability = math.exp(log_ratio(nodes[0]))
+        self.probabilities[nodes[0]] = probability
 
 
 def _solve_by_cases(
-    gates: Gates, evidence: list[int], asked: Collection[int], above: list[int], budget: Budget
+    gates: Gates, asked: Collection[int], above: list[int], budget: Budget
 ) -> Posterior:
     """Given a few shared risk factors, the causes of findings are independent again."""
     wanted, cases = {node for node in gates if node in asked}, []
     for literals in _paced(list(product(*((node, ~node) for node in above))), budget):
         with suppress(ImpossibleError):
-            cases.append(_given(gates, [*evidence, *literals], wanted, budget))
+            cases.append(_given(gates, literals, wanted, budget))
     if not cases:
         raise ImpossibleError
     total = reduce(log_add, (case.log_evidence for case in cases))
@@ -171,11 +269,12 @@ def _paced(jobs: list[Job], budget: Budget) -> Iterator[Job]:
         yield job
 
 
-def _given(gates: Gates, evidence: list[int], asked: Collection[int], budget: Budget) -> Posterior:
+def _given(gates: Gates, more: Iterable[int], asked: Collection[int], budget: Budget) -> Posterior:
+    evidence = [*(n if gates[n].observed else ~n for n in observed_in(gates)), *more]
     simple = simplify(gates, evidence, asked)
     solved, unsolved = solve(simple.gates, asked, budget)
     if unsolved:
-        raise unsolved[0][1]
+        raise unsolved[0].reason
     probabilities = {node: float(value) for node, value in simple.known.items()}
     for part in solved:
         probabilities |= {n: p for n, p in part.probabilities.items() if n in asked}

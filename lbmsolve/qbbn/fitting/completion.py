@@ -10,11 +10,12 @@ from lbmsolve.qbbn.fitting.families import Families, Parameters, stacked
 from lbmsolve.qbbn.fitting.tally import Tally
 from lbmsolve.qbbn.gates import Gates, ancestry, variable
 from lbmsolve.qbbn.sampling.chain_kernels import Chains, Target
-from lbmsolve.qbbn.sampling.flat import flatten, random_state
+from lbmsolve.qbbn.sampling.flat import flatten
 from lbmsolve.qbbn.sampling.population import run_chains
 from lbmsolve.qbbn.sampling.wiring import cause_odds, wire
 from lbmsolve.qbbn.worlds import UNKNOWN
 from lbmsolve.support.arrays import Array
+from lbmsolve.support.random_words import random_state
 from lbmsolve.support.supervisor import Budget
 
 _ATTEMPTS = 40

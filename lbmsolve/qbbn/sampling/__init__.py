@@ -1,1 +1,1 @@
-"""Estimates with error bars: forward sampling, and annealed chains for rare evidence."""
+"""Sampled answers: independent samples for the intervals, Markov chains for estimates alone."""

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lbmsolve.qbbn.sampling.forward_kernels import uniform
 from lbmsolve.qbbn.sampling.wiring import CAUSE, CERTAIN, CYCLIC, SEEN_FALSE, WEIGHTED, Wiring
 from lbmsolve.support.arrays import Array
 from lbmsolve.support.compile import borrowing_kernel, inlined
+from lbmsolve.support.random_words import uniform
 
 # The columns of a gate's counters.
 _HOLDING, _CERTAIN, _SUPPORT, _QUEUED, _STAMP, _COUNTERS = range(6)

@@ -9,6 +9,8 @@ from lbmsolve.qbbn.gates import Gates, ancestry
 from lbmsolve.support.arrays import Array, starts_of
 
 UNOBSERVED = -1
+# Forward sampling leaves such a gate as it finds it.
+GIVEN = 2
 
 
 class FlatNetwork(NamedTuple):
@@ -48,7 +50,3 @@ def flatten(gates: Gates) -> tuple[FlatNetwork, list[int]]:
         literals=np.fromiter(map(local.__getitem__, chain.from_iterable(bodies)), np.int64),
     )
     return flat, sequence
-
-
-def random_state(rng: np.random.Generator) -> Array:
-    return rng.integers(0, 2**64, 1, np.uint64)

@@ -4,28 +4,14 @@ import math
 
 import numpy as np
 
-from lbmsolve.qbbn.sampling.flat import UNOBSERVED, FlatNetwork
+from lbmsolve.qbbn.sampling.flat import GIVEN, UNOBSERVED, FlatNetwork
 from lbmsolve.support.arrays import Array
 from lbmsolve.support.compile import inlined, kernel
+from lbmsolve.support.random_words import random_word, uniform
 
 _NONE = np.uint64(0)
 _ONE = np.uint64(1)
 _ALL = ~_NONE
-
-
-@inlined
-def random_word(state: Array) -> np.uint64:
-    """SplitMix64."""
-    state[0] += np.uint64(0x9E3779B97F4A7C15)
-    word: np.uint64 = state[0]
-    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return word ^ (word >> np.uint64(31))
-
-
-@inlined
-def uniform(state: Array) -> float:
-    return float(np.int64(random_word(state) >> np.uint64(11))) * 2.0**-53
 
 
 @inlined
@@ -60,6 +46,9 @@ def draw(flat: FlatNetwork, chances: Array, state: Array, worlds: Array, kept: A
     for row in range(len(worlds)):
         values, alive, gate = worlds[row], _ALL, 0
         while gate < len(bias) and alive:
+            if observed[gate] == GIVEN:
+                gate += 1
+                continue
             end = max(cycle_ends[gate], gate + 1)
             for member in range(gate, end):
                 values[member] = _NONE
@@ -94,3 +83,27 @@ def draw(flat: FlatNetwork, chances: Array, state: Array, worlds: Array, kept: A
                 alive &= values[gate] if observed[gate] else ~values[gate]
             gate = end
         kept[row] = alive
+
+
+@kernel
+def add_log_likelihoods(flat: FlatNetwork, gates: Array, worlds: Array, logs: Array) -> None:
+    """For these observed gates. `logs` has an entry for each lane of each row of `worlds`."""
+    rule_starts, bias, observed, _, starts, on, off, literals = flat
+    totals = np.empty(64)
+    for row in range(len(worlds)):
+        for gate in gates:
+            is_weighted = not math.isnan(bias[gate])
+            totals[:] = bias[gate] if is_weighted else 0.0
+            for rule in range(rule_starts[gate], rule_starts[gate + 1]):
+                lanes = _holds(starts, literals, rule, worlds[row], _ALL)
+                term = on[rule] if is_weighted else off[rule]
+                for lane in range(64):
+                    totals[lane] += term if (lanes >> np.uint64(lane)) & _ONE else 0.0
+            for lane in range(64):
+                log = totals[lane]
+                if is_weighted:
+                    odds = log if observed[gate] else -log
+                    log = min(odds, 0.0) - math.log1p(math.exp(-abs(odds)))
+                elif observed[gate]:
+                    log = math.log(-math.expm1(log)) if log else -math.inf
+                logs[64 * row + lane] += log

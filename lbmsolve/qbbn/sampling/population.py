@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lbmsolve.qbbn.sampling.chain_kernels import Chains, Target, advance
-from lbmsolve.qbbn.sampling.flat import random_state
 from lbmsolve.qbbn.sampling.wiring import Wiring
 from lbmsolve.support.arrays import Array
+from lbmsolve.support.random_words import random_state
 from lbmsolve.support.supervisor import Budget
 
 _KEPT_PER_STAGE = 0.8
@@ -48,8 +48,6 @@ def run_chains(
 
 
 class Population:
-    """With `required`, a value or -1 for each gate, those values count as evidence too."""
-
     def __init__(
         self,
         wiring: Wiring,
@@ -58,13 +56,11 @@ class Population:
         size: int,
         rng: np.random.Generator,
         budget: Budget,
-        required: Array | None = None,
     ) -> None:
         self.wiring, self.odds, self.start, self.rng, self.budget = wiring, odds, start, rng, budget
         states = rng.random((size, len(odds)), np.float32) < 1 / (1 + np.exp(-start.clip(-99)))
         none = np.zeros((size, 0), np.int8)
-        demands = none if required is None else np.tile(required, (size, 1))
-        self.chains = Chains(states, demands, np.zeros(size), np.zeros(size, np.int64), none)
+        self.chains = Chains(states, none, np.zeros(size), np.zeros(size, np.int64), none)
         self.random = random_state(rng)
         self.stage = Stage(0.0, 0.0)
         # The priors are carried unnormalised, so their two constants are settled here.
@@ -106,12 +102,12 @@ class Population:
         self.move(sweeps)
         return True
 
-    def plan(self, penalty_last: bool = False) -> list[Stage] | None:
+    def plan(self) -> list[Stage] | None:
         """Anneal in steps that each keep most of the population. None if it cannot be done."""
         stages: list[Stage] = []
         while self.stage != (math.inf, 1):
             penalty, progress = self.stage
-            of_penalty = progress == 1 if penalty_last else penalty < math.inf
+            of_penalty = penalty < math.inf
             weights = self.log_weights(of_penalty)
             if not of_penalty:
                 left = 1 - progress
