@@ -20,6 +20,8 @@ _FIRST_ROUND = 0.004
 _GROWTH = 1.5
 # With this mean weight, a better proposal could gain little.
 _GOOD_WEIGHT = 0.25
+# Below this one, bounding chains are tried.
+_POOR_WEIGHT = 0.01
 _FIRST_SWEEPS, _MOST_SWEEPS = 4, 4096
 _CHAIN_SLICE = 0.005
 
@@ -218,20 +220,22 @@ def narrow(
     marginal_risk = goal.risk / 2 if settling else goal.risk
     seconds, chains_lead = _FIRST_ROUND, False
     while True:
-        importance.run(seconds / 4 if chains_lead else seconds, rng, budget)
+        importance.run(seconds / 8 if chains_lead else seconds, rng, budget)
         found = importance.estimate(goal.risk, marginal_risk)
         if found.log_bound == -math.inf:
             return found
-        if settling and (settling.drawn or importance.mean_weight() < 0.01):
-            is_stuck = not settling.is_growing and settling.unknown > np.mean(
-                found.high - found.low
-            )
-            settling.run(0 if is_stuck else seconds, rng, budget)
+        if settling and (settling.drawn or importance.mean_weight() < _POOR_WEIGHT):
+            width = np.mean(found.high - found.low)
+            is_stuck = not settling.is_growing and settling.unknown > 0.95 * width
+            is_behind = importance.mean_weight() >= _POOR_WEIGHT
+            settling.run(0 if is_stuck or is_behind else seconds, rng, budget)
             found, chains_lead = _combined(found, settling, marginal_risk)
-            chains_lead &= goal.log_tolerance == math.inf
+            chains_lead &= (
+                goal.log_tolerance == math.inf and importance.mean_weight() < _POOR_WEIGHT
+            )
         if _meets(found, goal) or budget.left() <= 0:
             return found
-        if importance.seconds >= latest.seconds_to_build * (0.25 if chains_lead else 1):
+        if importance.seconds >= latest.seconds_to_build * (1 / 8 if chains_lead else 1):
             with suppress(OutOfTimeError, StopIteration):
                 if importance.mean_weight() < _GOOD_WEIGHT:
                     importance.offer(latest := next(offers))

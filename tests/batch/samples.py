@@ -79,7 +79,13 @@ def write_every_kind():
         "in/graph.txt": {"command": "maxcut", "cut": 6},
         "in/hard.lbm": {"command": "sat", "assignment": {"a": True, "b": False}},
         "in/soft.lbm": {"command": "maxsat", "cost_text": "0.1"},
-        "in/rules.qbbn": {"answers": [answer | {"exact": True, "error": None}]},
+        "in/rules.qbbn": {
+            "answers": [
+                answer
+                | {"exact": True, "error": None}
+                | dict.fromkeys(("low", "high"), answer["probability"])
+            ]
+        },
         "in/lost.qbbn": {"error": "in/lost.qbbn:2: there is no file in/none.csv"},
         "in/typo.cnf": {"error": "in/typo.cnf:2: expected a literal, found '2x'"},
     }

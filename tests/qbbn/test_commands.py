@@ -29,6 +29,8 @@ def test_json_and_no_numba_for_a_small_query():
         "probability": pytest.approx(0.3 / 0.72),
         "exact": True,
         "error": None,
+        "low": pytest.approx(0.3 / 0.72),
+        "high": pytest.approx(0.3 / 0.72),
     }
 
 

@@ -5,18 +5,22 @@ import random
 import statistics
 import threading
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 from bench.qbbn_models import lattice
+from lbmsolve.counting.intervals import Estimate, narrow
 from lbmsolve.qbbn import simplify
 from lbmsolve.qbbn.api import Network
 from lbmsolve.qbbn.exact import choice, diagrams, junction
+from lbmsolve.qbbn.inference import Method
+from lbmsolve.qbbn.question import Question
 from lbmsolve.qbbn.results import ImpossibleEvidenceError
-from lbmsolve.qbbn.sampling import forward
+from lbmsolve.qbbn.sampling.bounding import GateChains
 from lbmsolve.support.errors import InputError, TooHardError
-from lbmsolve.support.supervisor import OutOfTimeError
+from lbmsolve.support.supervisor import Budget, OutOfTimeError
 from tests.qbbn.worlds import Line, Random, agreeing, posterior, random_program
 from tests.waiting import TIMEOUT
 
@@ -108,33 +112,91 @@ def test_bp_owns_up_on_a_loop():
     result = Network.parse(rules).query(method="bp")
     assert result["b"] == pytest.approx(0.105)
     assert (result.answers[0].exact, result.converged) == (False, True)
+    assert (result.answers[0].low, result.answers[0].high) == (0, 1)
     assert Network.parse(rules).query()["b"] == pytest.approx(0.21)
 
 
-@pytest.mark.parametrize("kind", ["forward", "annealed", "rare"])
-def test_error_bars_cover_the_truth_and_are_tight(kind, monkeypatch):
-    if kind == "annealed":
-        monkeypatch.setattr(forward, "estimate", lambda *_: None)
-    covered, bars, gaps = [], [], []
+@pytest.mark.parametrize("rare", [False, True])
+def test_intervals_cover_the_truth_and_are_tight(rare):
+    covered, errors = [], []
     for seed in range(100):
-        program, total, expected = solved(seed, kind == "rare")
+        program, total, expected = solved(seed, rare)
         if not total:
             continue
-        result = Network.parse(program.text()).query(
-            method="sample", seed=seed, tolerance=0.02, time_limit=TIMEOUT
-        )
+        result = Network.parse(program.text()).query(method="sample", seed=seed, tolerance=0.02)
         assert result.log_evidence == pytest.approx(math.log(total), abs=0.25)
         for answer in result.answers:
-            gap = abs(answer.probability - expected[answer.query])
+            assert answer.low <= answer.probability <= answer.high
+            assert answer.exact == (answer.low == answer.high)
             if answer.exact:
-                assert gap < 1e-9
+                assert answer.probability == pytest.approx(expected[answer.query], abs=1e-9)
             else:
-                covered.append(gap <= answer.error)
-                bars.append(answer.error)
-                gaps.append(gap)
+                covered.append(answer.low - 1e-12 <= expected[answer.query] <= answer.high + 1e-12)
+                errors.append(answer.error)
     assert len(covered) > 100
-    assert statistics.mean(covered) >= 0.9
-    assert statistics.median(bars) <= 3 * math.sqrt(statistics.mean(gap**2 for gap in gaps))
+    assert statistics.mean(covered) >= 0.95
+    assert max(errors) <= 0.02
+
+
+def test_annealed_estimates_are_near_the_truth():
+    gaps = []
+    for seed in range(40):
+        program, total, expected = solved(seed, True)
+        if total:
+            with patch("lbmsolve.qbbn.sampling.estimate.narrow", knowing_nothing):
+                result = Network.parse(program.text()).query(method="sample", tolerance=0.02)
+            assert result.log_evidence == pytest.approx(math.log(total), abs=0.25)
+            gaps += [abs(a.probability - expected[a.query]) for a in result.answers if not a.exact]
+    assert 0 < statistics.mean(gaps) < 0.02
+
+
+def knowing_nothing(proposals, chains, events, *rest):
+    if chains is None:
+        return narrow(proposals, chains, events, *rest)
+    ends = np.zeros(events), np.ones(events)
+    return Estimate(np.full(events, 0.5), *ends, -math.inf, -math.inf, 0, 0, 0)
+
+
+def test_bounding_chains_enclose_the_truth():
+    rng, unknown = np.random.default_rng(0), []
+    for seed in range(200):
+        program, total, expected = solved(seed)
+        if not total:
+            continue
+        question = Question(Network.parse(program.text())._grounding, Method.SAMPLE, 0, 1)
+        rules = question.grounding.program
+        asked, seen = ([(s, "", 0) for s in own] for own in (rules.queries, rules.observations))
+        question.pose(asked, seen, Budget())
+        nodes = {node: question.name(query) for query, node in question.queries.items()}
+        gates = simplify.simplify(question.network, list(question.evidence), nodes).gates
+        if left := [node for node in nodes if node in gates]:
+            values = GateChains(gates, left).draw(4000, 1 + seed % 6, rng)
+            truth = np.array([expected[nodes[node]] for node in left])
+            assert ((values == 1).mean(axis=0) <= truth + 0.035).all()
+            assert ((values == 0).mean(axis=0) <= 1 - truth + 0.035).all()
+            unknown.append(np.mean(values == 2))
+    assert 0 < np.mean(unknown) < 0.5
+
+
+def test_each_query_on_its_own_part_matches_enumeration(monkeypatch):
+    whole = choice._solve_whole
+
+    def only_small(gates, asked, budget):
+        return whole(gates, asked, budget) if len(gates) <= 3 else refuse()
+
+    monkeypatch.setattr(choice, "_FEW_GATES", 0)
+    monkeypatch.setattr(choice, "_solve_whole", only_small)
+    mixed = 0
+    for seed in range(200):
+        program, total, expected = solved(seed, seed % 2 == 0)
+        if total:
+            result = Network.parse(program.text()).query(tolerance=0.05)
+            slack = 1e-9 if result.log_evidence_exact else 0.5
+            assert result.log_evidence == pytest.approx(math.log(total), abs=slack)
+            for a in result.answers:
+                assert abs(a.probability - expected[a.query]) <= 1.5 * (a.error or 1e-9)
+            mixed += len({a.exact for a in result.answers if 0 < a.probability < 1}) == 2
+    assert mixed > 5
 
 
 def opposed_witnesses(count):
@@ -213,7 +275,8 @@ def test_a_dense_recursion_over_few_causes_is_exact():
     assert [a.probability for a in answers] == pytest.approx([0.5**k for k in (8, *range(1, 8))])
 
 
-def test_exact_refuses_what_auto_estimates():
+def test_exact_refuses_what_auto_estimates(monkeypatch):
+    monkeypatch.setattr("lbmsolve.qbbn.api.DEFAULT_SECONDS", 1)
     network = Network.parse(diagnosis(60, 44))
     with pytest.raises(TooHardError, match="--method auto"):
         network.query(method="exact")
@@ -300,17 +363,6 @@ def test_the_bar_allows_for_an_explanation_that_only_some_runs_find():
             ["fault", *causes], method="sample", tolerance=0.15, time_limit=TIMEOUT, seed=seed
         ).answers[0]
         assert abs(fault.probability - 0.5) <= fault.error
-
-
-def test_chance_is_not_taken_for_bias_among_many_answers():
-    from lbmsolve.qbbn.sampling.annealing import _Tally
-
-    rng, noisy, level = np.random.default_rng(0), _Tally(2000), _Tally(2000)
-    for _ in range(64):
-        hits = rng.binomial(1000, 0.5, 2000).astype(float)
-        noisy.add(hits, 100, 10, rng.normal())
-        level.add(hits, 100, 10, 0.0)
-    assert noisy.summary()[1] == pytest.approx(level.summary()[1])
 
 
 @pytest.mark.parametrize(

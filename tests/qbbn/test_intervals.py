@@ -1,11 +1,13 @@
-"""Explanations that no annealed run reaches, against the exact methods."""
+"""Intervals under explanations that no Markov chain reaches, and how they are shown."""
 
+import pickle
 import random
+import re
 
 import pytest
 
-from bench.qbbn_models import diagnosis
 from lbmsolve.qbbn.api import Network
+from lbmsolve.support.interval_text import estimate_text
 from tests.waiting import TIMEOUT
 
 COUNT = 30
@@ -59,18 +61,18 @@ CASES = {
 
 
 @pytest.mark.parametrize(("case", "shown"), [*((case, COUNT) for case in CASES), ("mixed", 0)])
-def test_the_bars_cover_an_explanation_that_needs_a_long_pattern(case, shown):
+def test_intervals_cover_an_explanation_that_needs_a_long_pattern(case, shown):
     network = Network.parse(CAUSES + CASES[case])
     asked = ["fault", *(f"c{i}" for i in range(shown))]
     truth = network.query(asked, method="exact")
     found = network.query(asked, method="sample", tolerance=0.05, time_limit=TIMEOUT)
     for answer, exact in zip(found.answers, truth.answers, strict=True):
         assert abs(answer.probability - exact.probability) <= 1.5 * (answer.error or 1e-9)
-    assert found["fault"] == pytest.approx(truth["fault"], abs=0.35)
-    assert found.log_evidence == pytest.approx(truth.log_evidence, abs=1.5)
+    assert found["fault"] == pytest.approx(truth["fault"], abs=0.08)
+    assert found.log_evidence == pytest.approx(truth.log_evidence, abs=0.3)
 
 
-def test_a_pattern_that_is_too_rare_to_matter_leaves_the_bars_tight():
+def test_a_pattern_that_is_too_rare_to_matter_leaves_the_intervals_tight():
     network = Network.parse(CAUSES + FAULT.replace("1e-9", "1e-4") + rule(pattern(0)))
     found = network.query(
         ["fault", *pattern(0)], method="sample", tolerance=0.02, time_limit=TIMEOUT
@@ -78,16 +80,38 @@ def test_a_pattern_that_is_too_rare_to_matter_leaves_the_bars_tight():
     assert max(answer.error for answer in found.answers) <= 0.02
 
 
-def test_many_longer_patterns_do_not_hide_the_one_that_matters():
-    text = CAUSES + FAULT + rule(pattern(0)) + each("0.5: d{i}")
-    text += "".join(rule(pattern(seed) + pattern(seed, "d")) for seed in range(1, 60))
-    found = Network.parse(text).query("fault", method="sample", tolerance=0.05, time_limit=TIMEOUT)
-    assert found["fault"] == pytest.approx(1e-9 / (1e-9 + 2**-COUNT), abs=0.15)
+def test_a_hard_query_leaves_the_easy_ones_exact():
+    rng = random.Random(0)
+    text = CAUSES + "1e-12: fault\nfault -> alarm\nobserve alarm\n" + rule(pattern(0))
+    text += "0.5: fault -> a0\n1e-30: a0 -> rare\n" + "".join(f"0.3: a{i}\n" for i in range(70))
+    for i in range(500):
+        text += "0.01: " + rule([f"a{j}" for j in rng.sample(range(70), 3)], f"b{i % 100}")
+    text += "".join(f"0.5: b{i} -> other\n" for i in range(100))
+    found = Network.parse(text).query(["fault", "a0", "rare", "other"], tolerance=0.05)
+    fault = 1e-12 / (1e-12 + 2**-COUNT)
+    a0 = 0.3 + 0.35 * fault
+    assert [a.exact for a in found.answers] == [True, True, True, False]
+    assert [a.low for a in found.answers[:3]] == pytest.approx([fault, a0, 1e-30 * a0], 1e-6, 0)
+    assert found.log_evidence_exact
 
 
-def test_the_bar_is_wide_where_a_pattern_is_hard_to_weigh():
-    """Here each `d` is a disease, which the pattern ties to a `c` so that neither can move."""
-    network = Network.parse(f"{diagnosis(50, 15, 8)}\n{CAUSES}{CASES['two words agree']}")
-    asked = {"queries": "fault", "file_queries": False, "time_limit": TIMEOUT}
-    (found,) = network.query(**asked, method="sample", tolerance=0.05).answers
-    assert abs(found.probability - network.query(**asked)["fault"]) <= found.error
+def test_an_answer_still_unpacks_into_five_and_keeps_its_interval():
+    network = Network.parse("0.3: a\n0.5: a -> b")
+    (answer,) = pickle.loads(pickle.dumps(network.query("b", method="sample").answers))
+    _, probability, _, error, _ = answer
+    assert answer.low < 0.15 < answer.high
+    assert error == max(probability - answer.low, answer.high - probability)
+
+
+def test_printed_intervals_are_rounded_outwards():
+    assert (
+        estimate_text(0.5, 0.1239, 0.8701) == "0.12 to 0.88 (95%); the estimate 0.5 is unverified"
+    )
+    assert estimate_text(0.31249, 0.31, 0.3144) == "0.3125 ± 0.0026 (95%)"
+    rng = random.Random(0)
+    for _ in range(2000):
+        start, scale = rng.choice([0, rng.random() / 2]), 10 ** -rng.uniform(0.4, 9)
+        low, middle, high = sorted(start + scale * rng.random() for _ in range(3))
+        a, word, b = re.match(r"(\S+) (±|to) (\S+)", estimate_text(middle, low, high)).groups()
+        ends = (float(a), float(b)) if word == "to" else (float(a) - float(b), float(a) + float(b))
+        assert ends[0] <= low < high <= ends[1]

@@ -32,7 +32,8 @@ _SECONDS_TO_TABULATE = 1e-4
 
 
 def proposals(gates: Gates, asked: Sequence[int], budget: Budget) -> Iterator[Proposal]:
-    seconds = _SECONDS_TO_TABULATE * size(gates)
+    core = {node: gates[node] for node in ancestry(gates, observed_in(gates)).sequence}
+    seconds = _SECONDS_TO_TABULATE * size(core)
     yield _Sampler(gates, {}, asked).proposal(None)._replace(seconds_to_build=seconds / 4)
     if seconds > budget.left():
         return
