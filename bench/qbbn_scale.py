@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -43,8 +44,11 @@ def measure(name: str, folder: Path) -> str:
         output = process.stdout.read()
         memory = os.wait4(process.pid, 0)[2].ru_maxrss * 1024
     seconds, result = time.perf_counter() - started, json.loads(output)
-    error = max(answer["error"] or 0 for answer in result["answers"])
+    sampled = result["answers"] if result["method"] == "sample" else []
+    error = max((answer["error"] or 0 for answer in sampled), default=0)
     outcome = result["method"] + f", ±{error:.4f}" * bool(error)
+    widths = [answer["high"] - answer["low"] for answer in result["answers"] if not answer["exact"]]
+    outcome += f", median width {statistics.median(widths):.3f}" if error > MAX_ERROR else ""
     outcome += "" if result["converged"] else ", not converged"
     met = "yes" if seconds < target and memory < MAX_BYTES and error <= MAX_ERROR else "NO"
     return f"| {name} | {outcome} | {seconds:.2f} | {memory / 1e6:.0f} | {met} |"

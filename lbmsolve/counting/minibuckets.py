@@ -204,7 +204,7 @@ def _lay_out(partition: Partition) -> kernels.Layout:
         logs.transpose(sorted(range(len(scope)), key=lambda axis: -rank[scope[axis]])).ravel()
         for scope, logs in tables
     ]
-    rests, masks, shared = scopes[len(tables) :], [], []
+    rests, masks, shared = scopes[len(tables) :], [], list[int]()
     for position, bucket in enumerate(partition.buckets):
         own = rests[len(shared) : len(shared) + len(bucket)]
         common = set(own[0]).intersection(*own[1:])

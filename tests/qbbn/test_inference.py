@@ -4,6 +4,7 @@ import math
 import random
 import statistics
 import threading
+import time
 from functools import cache
 from unittest.mock import patch
 
@@ -14,7 +15,7 @@ from bench.qbbn_models import lattice
 from lbmsolve.counting.intervals import Estimate, narrow
 from lbmsolve.qbbn import simplify
 from lbmsolve.qbbn.api import Network
-from lbmsolve.qbbn.exact import choice, diagrams, junction
+from lbmsolve.qbbn.exact import choice, compiled, diagrams, junction
 from lbmsolve.qbbn.inference import Method
 from lbmsolve.qbbn.question import Question
 from lbmsolve.qbbn.results import ImpossibleEvidenceError
@@ -42,13 +43,17 @@ def refuse(*_):
     raise TooHardError("refused for the test")
 
 
-@pytest.mark.parametrize("route", ["usual", "logs", "diagrams", "few queries"])
+@pytest.mark.parametrize("route", ["usual", "logs", "diagrams", "compiled", "few queries"])
 def test_exact_matches_enumeration(route, monkeypatch):
     if route == "logs":
         monkeypatch.setattr("lbmsolve.counting.junction._SAFE_EVIDENCE", 2.0)
     if route == "diagrams":
         monkeypatch.setattr(choice, "_FEW_GATES", 0)
         monkeypatch.setattr(choice, "_solve_whole", lambda g, a, b: diagrams.solve(g, a, 9, b))
+    if route == "compiled":
+        monkeypatch.setattr(choice, "_FEW_GATES", 0)
+        monkeypatch.setattr(junction, "solve", compiled.solve)
+        monkeypatch.setattr(choice.findings, "applies", lambda _: False)
     for seed in range(200):
         program, total, expected = solved(seed, seed % 2 == 0)
         network = Network.parse(program.text(queries=route != "few queries"))
@@ -157,24 +162,45 @@ def knowing_nothing(proposals, chains, events, *rest):
     return Estimate(np.full(events, 0.5), *ends, -math.inf, -math.inf, 0, 0, 0)
 
 
+def soft_network(rng):
+    """Two cycles, one below the other, with every kind of gate and rule around them."""
+    lines = []
+    for node in range(12):
+        cycle = next((each for each in (range(2, 6), range(7, 10)) if node in each), None)
+        weighted = not cycle and rng.random() < 0.4
+        bodies = [[]] * (rng.random() < 0.95)
+        for _ in range(2 if node else 0):
+            above = range(cycle[0] if cycle else node)
+            body = [f"{rng.choice(['', '~'])}p{p}" for p in rng.sample(above, 1)]
+            bodies.append(body + [f"p{rng.choice(cycle or above)}"] * rng.randrange(2))
+        if cycle:
+            bodies.append([f"p{cycle[cycle.index(node) - 1]}"])
+        for body in bodies or [[]]:
+            strength = f"weight {rng.gauss(0, 1):.2f}" if weighted else rng.choice([0.1, 0.3, 0.5])
+            lines.append(f"{strength}: {' & '.join(body)}{' -> ' * bool(body)}p{node}")
+        lines.append(
+            rng.choice(["query ", "query ", "query ", "observe ", "observe ~"]) + f"p{node}"
+        )
+    return "\n".join([*lines, "query p0"])
+
+
 def test_bounding_chains_enclose_the_truth():
     rng, unknown = np.random.default_rng(0), []
-    for seed in range(200):
-        program, total, expected = solved(seed)
-        if not total:
-            continue
-        question = Question(Network.parse(program.text())._grounding, Method.SAMPLE, 0, 1)
-        rules = question.grounding.program
+    for seed in range(40):
+        network = Network.parse(soft_network(random.Random(seed)))
+        question, rules = Question(network._grounding, Method.EXACT, 0, 1), network._program
         asked, seen = ([(s, "", 0) for s in own] for own in (rules.queries, rules.observations))
         question.pose(asked, seen, Budget())
-        nodes = {node: question.name(query) for query, node in question.queries.items()}
-        gates = simplify.simplify(question.network, list(question.evidence), nodes).gates
-        if left := [node for node in nodes if node in gates]:
-            values = GateChains(gates, left).draw(4000, 1 + seed % 6, rng)
-            truth = np.array([expected[nodes[node]] for node in left])
-            assert ((values == 1).mean(axis=0) <= truth + 0.035).all()
-            assert ((values == 0).mean(axis=0) <= 1 - truth + 0.035).all()
-            unknown.append(np.mean(values == 2))
+        exact = question.infer(question.queries.values(), Budget(goal=time.monotonic() + 600))
+        gates = simplify.simplify(
+            question.network, list(question.evidence), exact.probabilities
+        ).gates
+        nodes = [node for node in exact.probabilities if node in gates]
+        values = GateChains(gates, nodes).draw(4000, 1 + seed % 6, rng)
+        truth = np.array([exact.probabilities[node] for node in nodes])
+        assert ((values == 1).mean(axis=0) <= truth + 0.03).all()
+        assert ((values == 0).mean(axis=0) <= 1 - truth + 0.03).all()
+        unknown.append(np.mean(values == 2))
     assert 0 < np.mean(unknown) < 0.5
 
 

@@ -1,1 +1,1 @@
-"""Exact inference: a junction tree, a sweep over findings, and decision diagrams for cycles."""
+"""Exact inference: a junction tree, a sweep over findings, compilation, and decision diagrams."""

@@ -9,7 +9,7 @@ from functools import reduce
 from itertools import product
 from typing import NamedTuple, TypeVar
 
-from lbmsolve.qbbn.exact import diagrams, findings, junction
+from lbmsolve.qbbn.exact import compiled, diagrams, findings, junction
 from lbmsolve.qbbn.gates import (
     Gates,
     Posterior,
@@ -30,8 +30,8 @@ from lbmsolve.support.supervisor import Budget, OutOfTimeError
 _LARGE_TREE = 5_000
 _FEW_GATES = 12
 _FEW_CONDITIONS = 5
-# Whether a diagram will be small is found only by building it, so it gets little of the time.
-_DIAGRAM_SHARE = 0.3
+# Whether a diagram or circuit is small is found only by building it, so it gets little time.
+_DIAGRAM_SHARE = _COMPILER_SHARE = 0.3
 _QUICK_SECONDS = 0.3
 _BEFORE_SAMPLING = 0.8
 
@@ -135,6 +135,9 @@ def _solve_whole(gates: Gates, asked: Collection[int], budget: Budget) -> Poster
         try:
             return junction.solve(unrolled, asked, seconds, budget)
         except TooHardError:
+            if compiled.applies(gates):
+                with suppress(TooHardError):
+                    return compiled.solve(unrolled, asked, seconds * _COMPILER_SHARE, budget)
             if unrolled is gates and not (
                 _has_wide_weights(gates) or diagrams.has_few_causes(gates)
             ):
