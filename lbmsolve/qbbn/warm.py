@@ -1,9 +1,12 @@
 """Compiling every kernel of the QBBN, by running them on tiny problems."""
 
+import math
+
 import numpy as np
 
 from lbmsolve.counting import estimation, table_kernels
 from lbmsolve.qbbn.api import Network
+from lbmsolve.qbbn.exact import compiled
 from lbmsolve.qbbn.gates import Gate, Rule, log_chances
 from lbmsolve.qbbn.sampling import annealing
 from lbmsolve.qbbn.sampling.bounding import GateChains
@@ -34,4 +37,5 @@ def warm() -> None:
     GateChains(gates, [0]).draw(1, 1, rng)
     annealing.estimate(flat, np.zeros(1, np.int64), 0.5, rng, Budget())
     estimation.warm()
+    compiled.solve(gates, [0], math.inf, Budget())
     table_kernels.sum_onto(table_kernels.product(10, [np.ones(1)]), (1,) * 10)

@@ -68,7 +68,8 @@ def test_a_quantified_constraint_too_rare_to_draw_at_once():
 def test_explanation_causes_and_graph():
     network = Network.parse("0.8: a\n0.7: b\na & b -> false")
     result = network.query("a", explain=True, mpe=True, graph=True)
-    assert result.answers[0].explanation.observations == (("~(a & b)", pytest.approx(0.8), True),)
+    (influence,) = result.answers[0].explanation.observations
+    assert influence == pytest.approx(("~(a & b)", 0.8, True, 0.8, 0.8))
     assert result.world.values == {"a": True, "b": False}
     assert [belief.name for belief in result.graph.beliefs if belief.observed] == ["a & b"]
     with pytest.raises(UsageError, match="nothing to explain"):

@@ -10,6 +10,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
+from pysat.solvers import Solver
 
 from bench.qbbn_models import lattice
 from lbmsolve.counting.intervals import Estimate, narrow
@@ -318,6 +319,20 @@ def test_mostly_certain_tables_shrink_without_changing_the_answers(monkeypatch):
     assert_exact(network.query(), 1, {a.query: a.probability for a in shrunk.answers})
     monkeypatch.undo()
     assert Network.parse(lattice(34)).query(method="exact").method == "exact"
+
+
+def test_constraints_too_wide_for_tables_are_compiled():
+    rng = random.Random(0)
+    hidden = [rng.choice([1, -1]) * v for v in range(1, 91)]
+    rows = ([rng.choice([1, -1]) * v for v in rng.sample(range(1, 91), 3)] for _ in range(520))
+    clauses = [row for row in rows if set(row) & set(hidden)]
+    lines = [f"0.3: x{v}\nquery x{v}" for v in range(1, 91)]
+    lines += [" & ".join(f"{'~' * (x > 0)}x{abs(x)}" for x in row) + " -> false" for row in clauses]
+    with Solver(bootstrap_with=clauses) as solver:
+        worlds = np.array(list(solver.enum_models())) > 0
+    weights = np.where(worlds, 0.3, 0.7).prod(axis=1)
+    expected = {f"x{v}": p for v, p in enumerate(weights @ worlds / weights.sum(), 1)}
+    assert_exact(Network.parse("\n".join(lines)).query(method="exact"), weights.sum(), expected)
 
 
 def test_deep_chain():
