@@ -25,7 +25,7 @@ def _random_clauses(variables: int, clauses: int) -> list[list[int]]:
 
 
 def uniformity_rows() -> Iterator[tuple[object, ...]]:
-    yield "formula", "models", "engine", "chi-square p", "largest error in a marginal", "s"
+    yield "formula", "models", "chi-square p", "largest error in a marginal", "s"
     problems = {
         "M = 20, N = 10": parse_lbm(family(20, 10)),
         "empty 4×4 Sudoku": parse_lbm(sudoku("." * 16)),
@@ -36,15 +36,14 @@ def uniformity_rows() -> Iterator[tuple[object, ...]]:
     for name, problem in problems.items():
         truth = reason(problem, time_limit=300)
         assert truth.exact
-        for engine in ("auto", "rbm"):
-            began = time.monotonic()
-            drawn = models(problem, sample=_DRAWS, engine=engine, threads=1).values
-            seconds, fit = time.monotonic() - began, None
-            if 5 * truth.best_count <= _DRAWS:
-                counts = list(Counter(map(bytes, drawn)).values())
-                fit = float(chisquare(counts + [0] * (truth.best_count - len(counts))).pvalue)
-            error = np.abs(drawn.mean(axis=0) - list(truth.marginals.values())).max()
-            yield name, float(truth.best_count), engine, fit, float(error), seconds
+        began = time.monotonic()
+        drawn = models(problem, sample=_DRAWS, threads=1).values
+        seconds, fit = time.monotonic() - began, None
+        if 5 * truth.best_count <= _DRAWS:
+            counts = list(Counter(map(bytes, drawn)).values())
+            fit = float(chisquare(counts + [0] * (truth.best_count - len(counts))).pvalue)
+        error = np.abs(drawn.mean(axis=0) - list(truth.marginals.values())).max()
+        yield name, float(truth.best_count), fit, float(error), seconds
 
 
 def _random_rules(variables: int, rules: int) -> str:
@@ -78,8 +77,9 @@ def reasoning_rows() -> Iterator[tuple[object, ...]]:
         stated = found.errors and max(found.errors.values())
         yield name, found.method, time.monotonic() - began, None, stated
     with (
-        patch("lbmsolve.reasoning.reason.MOST_VARIABLES", 0),
-        patch("lbmsolve.counting.diagram._MOST_WORK", 0),
+        patch("lbmsolve.reasoning.components.MOST_VARIABLES", 0),
+        patch("lbmsolve.counting.narrow._MOST_ENTRIES", 0),
+        patch("lbmsolve.reasoning.components.ExactInference.by_compiler", return_value=False),
     ):
         began = time.monotonic()
         found = reason(dense, threads=1)

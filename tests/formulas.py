@@ -76,3 +76,19 @@ def worlds(names):
 
 def listed(prefix, count, separator=", "):
     return separator.join(f"{prefix}{number}" for number in range(count))
+
+
+def weighted_cnf_text(rng):
+    """A CNF over 7 variables with an XOR, each literal's weight, and the models as literals."""
+    rows = [[rng.choice((-v, v)) for v in rng.sample(range(1, 7), 3)] for _ in range(8)]
+    choices = ["0.1", "0.2", "0.3", "0.6", "1/3", "2e1", "1"]
+    written = {x: rng.choice(choices) for v in range(1, 8) for x in (v, -v)}
+    written[rng.choice(list(written))] = rng.choice(["0", "5"])
+    lines = ["p cnf 7 8", "x 1 2 3 4 -5 0", *(" ".join(map(str, [*row, 0])) for row in rows)]
+    lines += (f"c p weight {literal} {weight} 0" for literal, weight in written.items())
+    solutions = [
+        world
+        for world in product(*((v, -v) for v in range(1, 8)))
+        if all(set(row) & set(world) for row in rows) and len({1, 2, 3, 4, -5} & set(world)) % 2
+    ]
+    return "\n".join(lines) + "\n", {x: Fraction(w) for x, w in written.items()}, solutions

@@ -61,6 +61,9 @@ Format = Annotated[
 Relaxed = Annotated[
     bool, typer.Option("--relaxed", help="Read a file that is shorter than its header declares.")
 ]
+Names = Annotated[
+    bool, typer.Option("--names", help="Show a CNF's variables as named by comments: c 1 NAME.")
+]
 Plot = Annotated[
     str | None, typer.Option(metavar="FILE", help="Draw the best cost against time, as PNG or SVG.")
 ]

@@ -1,5 +1,6 @@
 """`lbmsolve reason`"""
 
+import math
 import sys
 from collections.abc import Iterator
 from typing import Annotated
@@ -19,6 +20,8 @@ from lbmsolve.reasoning.reason import Reasoning
 from lbmsolve.solve.settings import DEFAULT_SEED
 
 _BAR = 20
+# Past this half-width, the interval is the answer, and the estimate only a guess.
+_WIDE = 0.05
 
 app = typer.Typer(add_completion=False)
 
@@ -33,6 +36,7 @@ def reason(
     seed: flags.Seed = DEFAULT_SEED,
     file_format: flags.Format = None,
     relaxed: flags.Relaxed = False,
+    names: flags.Names = False,
     as_json: JsonFlag = False,
     temperature: Annotated[
         float, typer.Option(metavar="T", help="A world's probability goes as exp(-cost / T).")
@@ -66,6 +70,7 @@ def reason(
             seed=seed,
             format=file_format,
             relaxed=relaxed,
+            names=names,
             stop=stop_on_signals(),
             listener=WarningPrinter(),
             started=STARTED,
@@ -90,6 +95,9 @@ def _fields(found: Reasoning) -> dict[str, object]:
         "marginals": found.marginals,
         "exact": found.exact,
         "errors": found.errors,
+        "bounds": found.bounds,
+        "log_partition": found.log_partition,
+        "log_partition_bounds": found.log_partition_bounds,
         "method": found.method,
         "seconds": round(seconds_since_start(), 6),
     }
@@ -106,12 +114,21 @@ def _lines(found: Reasoning, temperature: float) -> Iterator[str]:
         yield "  " + " ".join(map(str, words)) + ("" if by_cost else f"  (cost {cost_text(cost)})")
     if found.best_count > len(found.best):
         yield "  ... (--best N lists more)"
-    how = "exact" if found.exact else "sampled, with 95% errors"
+    how = "exact" if found.exact else "each interval holds with at least 95% confidence"
     yield f"\nProbabilities at temperature {temperature:g} ({how})"
     is_named = isinstance(found.best[0], dict)
     labels = [quoted(name) if is_named else name for name in found.marginals]
     width = min(max(map(len, labels), default=0), 40)
     for label, (name, chance) in zip(labels, found.marginals.items(), strict=True):
-        error = f" ± {found.errors[name]:.3f}" if found.errors else ""
-        number = f"{chance:.3f}" if found.errors else f"{chance:.6f}"
-        yield f"  {label:<{width}}  {number}{error}  {'#' * round(chance * _BAR)}".rstrip()
+        yield f"  {label:<{width}}  {_probability(chance, *found.bounds[name])}".rstrip()
+
+
+def _probability(chance: float, low: float, high: float) -> str:
+    bar = "#" * round(chance * _BAR)
+    if low == high:
+        return f"{chance:.6f}  {bar}"
+    # In thousandths, rounded outwards.
+    middle, first, last = round(chance * 1000), math.floor(low * 1000), math.ceil(high * 1000)
+    if (error := max(middle - first, last - middle) / 1000) <= _WIDE:
+        return f"{middle / 1000:.3f} ± {error:.3f}  {bar}"
+    return f"{first / 1000:.3f} to {last / 1000:.3f}  (unverified estimate {chance:.3f})"

@@ -47,6 +47,7 @@ def app_for(name: str) -> typer.Typer:
         assume: flags.Assume = None,
         format: flags.Format = None,
         relaxed: flags.Relaxed = False,
+        names: flags.Names = False,
         scheduler: flags.Scheduler = None,
         plot: flags.Plot = None,
         exit_zero: flags.ExitZero = False,

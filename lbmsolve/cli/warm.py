@@ -19,7 +19,7 @@ from lbmsolve.support.loading import LOADING
 # Each has a function `warm` that compiles its package's kernels.
 _WARMERS = (
     "lbmsolve.solve.warm",
-    "lbmsolve.reasoning.tempering",
+    "lbmsolve.reasoning.warm",
     "lbmsolve.qbbn.warm",
     "lbmsolve.learn.layer.warm",
     "lbmsolve.learn.warm",

@@ -5,24 +5,22 @@ at a time by Yates's algorithm, so the time hardly depends on the number of fact
 held in 32-bit limbs, which keeps any weights exact.
 """
 
+import math
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from lbmsolve.logic.expression import count_true
+from lbmsolve.counting.posterior import NoWorldError, Posterior
+from lbmsolve.logic.expression import count_true, evaluate
 from lbmsolve.logic.factors import Factor, scope_of
 from lbmsolve.support.arrays import Array, Bools
 
 MOST_VARIABLES = 26
 _BLOCK_BITS, _WIDEST_POLYNOMIAL, _LIMB_BITS = 16, 10, 32
-
-
-class Posterior(NamedTuple):
-    variables: list[int]
-    marginals: Array
-    best: Bools  # some worlds of lowest cost, one a row
-    best_count: int
+# In values copied, which take about a nanosecond each.
+_MOMENT = 20_000_000
 
 
 class _Block(NamedTuple):
@@ -44,8 +42,8 @@ def exhaust(
     inverse_temperature: float,
     most_best: int,
     checkpoint: Callable[[], None],
-) -> Posterior | None:
-    """P ∝ exp(-β · cost) over the worlds that satisfy the hard factors; None if none do."""
+) -> Posterior:
+    """P ∝ exp(-β · cost) over the worlds that satisfy the hard factors."""
     variables = sorted(scope_of(factors))
     tables = _Tables(factors, variables)
     low_bits = min(len(variables), _BLOCK_BITS)
@@ -56,7 +54,7 @@ def exhaust(
         if not layers[0].all():
             blocks.append(_summarise(layers, first, len(variables), inverse_temperature, most_best))
     if not blocks:
-        return None
+        raise NoWorldError
     least = min(block.least for block in blocks)
     weights = np.array(
         [block.weight * np.exp(inverse_temperature * (least - block.least)) for block in blocks]
@@ -65,7 +63,36 @@ def exhaust(
     winners = [block for block in blocks if block.least == least]
     best = np.array([world for block in winners for world in block.best][:most_best])
     count = sum(block.best_count for block in winners)
-    return Posterior(variables, marginals.clip(0, 1), _bits(best, len(variables)), count)
+    worlds, log_total = _bits(best, len(variables)), math.log(weights.sum())
+    return Posterior(variables, marginals.clip(0, 1), worlds, count, log_total)
+
+
+def few_models(factors: Sequence[Factor], variables: Sequence[int]) -> Bools | None:
+    """Every model of some hard factors, one a row. None if that takes more than a moment.
+
+    Assignments grow by one variable at a time, and those that break a factor are dropped.
+    """
+    row = {variable: place for place, variable in enumerate(variables, 1)}
+    ending: list[list[Factor]] = [[] for _ in range(len(variables) + 1)]
+    for each in factors:
+        ending[max(map(row.__getitem__, each.scope), default=0)].append(each)
+    values, work = np.zeros((0, 1), bool), 0
+
+    def truth(literal: int) -> Bools:
+        column: Bools = values[row[abs(literal)] - 1]
+        return column if literal > 0 else ~column
+
+    for place, complete in enumerate(ending):
+        count = values.shape[1]
+        work += 2 * count * place + sum(len(each.scope) for each in complete) * (1000 + count // 8)
+        if work > _MOMENT:
+            return None
+        if place:
+            values = np.vstack([np.tile(values, 2), np.repeat([False, True], count)])
+        if complete:
+            holds = reduce(np.logical_and, (evaluate(each.operands[0], truth) for each in complete))
+            values = values.compress(np.broadcast_to(holds, values.shape[1]), axis=1)
+    return values.T
 
 
 def _bits(numbers: Array, count: int) -> Bools:

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 from lbmsolve.formats.dimacs_body import Body
+from lbmsolve.formats.dimacs_comments import Comments
 from lbmsolve.formats.dimacs_header import Header, parse_header
+from lbmsolve.formats.lines import plain
 from lbmsolve.formats.misplaced_weights import line_above_count, line_within_count
 from lbmsolve.formats.numbers import Tokens
 from lbmsolve.logic.problem import Cnf
@@ -14,7 +15,6 @@ from lbmsolve.support.errors import InputError
 # Each pattern opens with a plain letter, which lets the regex engine skip ahead quickly.
 _COMMENTS = {"c": re.compile(r"c(?<![^\s,;]c)(?!(?<=[ \t,;]c)nf\b).*"), "#": re.compile(r"#.*")}
 _HEADER = re.compile(r"p(?<!\Sp)[ \t,]+(?:w?cnf|\w+[ \t,]+\d)\b.*")
-_PROJECTION = re.compile(r"c[ \t]+(?:ind|p[ \t]+show)((?:[ \t]+\d{1,18})+)[ \t]*$", re.MULTILINE)
 _GLUED_XOR = re.compile(r"x(?<!\Sx)(?=[-\d])")
 _PLUS_SIGN = re.compile(r"\+(?<!\S\+)(?=\d)")
 _CLAUSE_LINE = re.compile(r"^[ \t]*[-+hx\d][-+.,e\d \t]*(?<![^ \t,])0[ \t,]*$", re.MULTILINE)
@@ -39,8 +39,7 @@ def read_dimacs(
     reader = _Reader(source, kind, insist, is_guess, warn)
     for line, text in blocks:
         reader.add(line, text)
-    cnf = reader.finish(relaxed)
-    return cnf if reader.projection is None else replace(cnf, projection=reader.projection)
+    return reader.comments.attached(reader.finish(relaxed))
 
 
 class _Reader:
@@ -55,18 +54,22 @@ class _Reader:
         self.trailer_line: int | None = None
         # For each number of empty cells that a row begins with, the first such line.
         self.indents: dict[int, int] = {}
-        self.projection: dict[int, int] | None = None
+        self.comments = Comments(source, warn)
 
     def error(self, line: int, problem: str) -> InputError:
         return InputError(self.source, line, problem)
 
-    def add(self, first_line: int, text: str) -> None:
+    def add(self, first_line: int, written: str) -> None:
+        text = plain(written)
         self.is_blank = self.is_blank and not text.strip()
         if "c" in text:
-            self._read_projection(first_line, text)
+            self.comments.add_names(written)
+            self.comments.add(first_line, text)
         for opener, comment in _COMMENTS.items():
             if opener in text:
                 text = comment.sub("", text)
+        if "w" in text:
+            text = self.comments.without_w_lines(first_line, text)
         if ("," in text or ";" in text) and (self.body is None or self.body.weighted):
             self._note_indents(first_line, text)
         text = text.replace(";", " ")
@@ -90,14 +93,6 @@ class _Reader:
             self._add_clauses(first_line, text)
         elif text.strip("0% \t\n\x1a"):
             raise self.error(self.trailer_line, "'%' ends the formula, but more text follows it")
-
-    def _read_projection(self, line: int, text: str) -> None:
-        counted = 0
-        for found in _PROJECTION.finditer(text):
-            if not text[text.rfind("\n", 0, found.start()) + 1 : found.start()].strip():
-                line, counted = line + text.count("\n", counted, found.start()), found.start()
-                self.projection = self.projection or {}
-                self.projection |= dict.fromkeys(filter(None, map(int, found[1].split())), line)
 
     def _note_indents(self, first_line: int, text: str) -> None:
         for found in _FIRST_CELL.finditer(text):

@@ -38,6 +38,10 @@ class SolverOutput:
             return False
         return len(texts) == 1 or len(texts[0]) > _LITERAL_DIGITS
 
+    @property
+    def has_names(self) -> bool:
+        return any(text.strip("-0123456789 \t") for _, text in self.value_lines)
+
     def named_literals(self, numbering: Numbering) -> Array:
         literals: list[int] = []
         for line, text in self.value_lines:

@@ -10,7 +10,7 @@ from lbmsolve.formats.dimacs import read_dimacs
 from lbmsolve.formats.edges import begins_like_edges, read_edges
 from lbmsolve.formats.lines import Checkpoint, held_blocks, plain, plain_blocks, written_blocks
 from lbmsolve.formats.objects import Weight, cnf_from_object, graph_from_object
-from lbmsolve.logic.problem import Problem
+from lbmsolve.logic.problem import Cnf, Problem
 from lbmsolve.support.errors import InputError, UsageError
 from lbmsolve.support.files import FilePath, display_name, kind_suffix
 
@@ -39,11 +39,13 @@ def load_problem(
     weights: Iterable[Weight] | None = None,
     warn: Callable[[str], None] = lambda _: None,
     checkpoint: Checkpoint | None = None,
+    names: bool = False,
 ) -> Problem:
     """Read a file (`-` is stdin), a list or dict of clauses, or a PySAT formula.
 
     A file is in `usual_format` if neither `format`, its suffix nor its header says otherwise.
     With `edgeless`, a lone `5 0` is a graph of five vertices, and not an empty clause of weight 5.
+    With `names`, answers call a CNF's variables as its comments do.
     """
     if format not in (None, *FORMATS):
         raise UsageError(f"the format must be one of {', '.join(FORMATS)}")
@@ -53,15 +55,23 @@ def load_problem(
         problem = read_problem(source, format, relaxed, usual_format, warn, checkpoint, edgeless)
         if relaxed and problem.names is not None:
             raise UsageError("--relaxed is for a file with a header, and .lbm has none")
-        return problem
-    if relaxed:
-        raise UsageError("relaxed goes only with a file")
+        return _named(source, problem) if names else problem
+    if relaxed or names:
+        raise UsageError(f"{'relaxed' if relaxed else 'names'} goes only with a file")
     if format is not None and (format != "edges" or isinstance(source, Problem)):
         raise UsageError("format goes only with a file, or as 'edges' with a list of edges")
     if isinstance(source, Problem):
         return source
     reader = graph_from_object if (format or usual_format) == "edges" else cnf_from_object
     return reader(source, weights)
+
+
+def _named(source: FilePath, problem: Problem) -> Problem:
+    if problem.names is not None:
+        return problem
+    if not (isinstance(problem, Cnf) and problem.comment_names):
+        raise InputError(source_name(source), None, "no comment such as 'c 1 NAME' gives a name")
+    return problem.named()
 
 
 def read_problem(
@@ -86,11 +96,10 @@ def read_problem(
         from lbmsolve.formats.lbm import read_lbm  # Late, because it imports lark.
 
         return read_lbm(name, held_blocks(name, written), checkpoint)
-    lines = plain_blocks(written)
     if kind == "edges":
-        return read_edges(name, lines, relaxed, warn)
+        return read_edges(name, plain_blocks(written), relaxed, warn)
     insist = format is not None
-    return read_dimacs(name, lines, relaxed, warn, kind=kind, insist=insist, is_guess=is_guess)
+    return read_dimacs(name, written, relaxed, warn, kind=kind, insist=insist, is_guess=is_guess)
 
 
 def _guess_kind(opening: str, usual_format: str, edgeless: bool) -> str:

@@ -121,7 +121,7 @@ class _Encoder:
         elif kind == Kind.XOR and len(gates) == len(plain) == 1 and not unless:
             self.require(gates[0], plain)
             self.require(negation(gates[0]), [-plain[0]])
-        elif kind == Kind.BETWEEN and _few_subsets(expression, len(unless)):
+        elif kind == Kind.BETWEEN and few_subsets(expression, len(unless)):
             self._forbid_subsets(expression, unless)
         elif (direct := _disjoint_clauses(expression)) is not None:
             self.clauses += [unless + clause for clause in direct]
@@ -213,7 +213,7 @@ class _Encoder:
         return FALSE if bound >> len(digits) else reached
 
 
-def _few_subsets(gate: Gate, extra_length: int) -> bool:
+def few_subsets(gate: Gate, extra_length: int) -> bool:
     count = len(gate.operands)
     sizes = (gate.high + 1, count - gate.low + 1)
     return sum(comb(count, size) * (size + extra_length) for size in sizes) <= _GROWTH * count

@@ -1,6 +1,8 @@
 """From what a user calls a variable, a name or a number, to a literal."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from numbers import Integral, Real
 
 import numpy as np
@@ -47,19 +49,34 @@ def _truth(name: object, value: object) -> bool:
 
 class Numbering:
     def __init__(self, problem: Problem) -> None:
-        self._names, self._count = problem.names, problem.variable_count
-        self._numbers = {name: number for number, name in enumerate(self._names or (), 1)}
+        self._problem, self._count = problem, problem.variable_count
+        self._takes_numbers = problem.names is None or bool(problem.comment_names)
+
+    @cached_property
+    def _numbers(self) -> dict[str, list[int]]:
+        if not self._takes_numbers:
+            return {name: [number] for number, name in enumerate(self._problem.names or (), 1)}
+        whole, first_words = defaultdict(list), defaultdict(list)
+        for number, written in self._problem.comment_names.items():
+            whole[name := normalised(written).replace('"', "")].append(number)
+            # Some writers put a type after the name.
+            first_words[name.partition(" ")[0]].append(number)
+        return {**first_words, **whole}
 
     def literal(self, name: str, value: bool) -> int:
         """ValueError says what is wrong."""
-        if self._names is None:
+        if self._takes_numbers and (name.isdecimal() or not self._numbers):
             if not (name.isdecimal() and len(name) < 20 and 0 < int(name) <= self._count):
                 raise self.out_of_range(name)
             return int(name) if value else -int(name)
         if name not in self._numbers:
+            owner = "variable" if self._takes_numbers else "formula"
             hint = suggestion(name, self._numbers)
-            raise ValueError(f"no formula has the name {quoted(name)}{hint}")
-        return self._numbers[name] if value else -self._numbers[name]
+            raise ValueError(f"no {owner} has the name {quoted(name)}{hint}")
+        number, *others = self._numbers[name]
+        if others:
+            raise ValueError(f"{quoted(name)} names both {number} and {others[0]}; give the number")
+        return number if value else -number
 
     def out_of_range(self, item: object) -> ValueError:
         return ValueError(f"{item!r} is no variable: the variables are 1 to {self._count}")

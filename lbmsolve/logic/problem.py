@@ -1,14 +1,18 @@
 """A problem as the user wrote it. Answers are checked against this, never against an encoding."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from types import MappingProxyType
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from lbmsolve.logic.clauses import Clauses, literal_truth
-from lbmsolve.logic.names import literal_text
+from lbmsolve.logic.literal_weights import LiteralWeights
+from lbmsolve.logic.names import literal_text, normalised
 from lbmsolve.logic.parity import encode_xors
 from lbmsolve.logic.terms import Terms
 from lbmsolve.logic.weights import Cost, scaled_down, unscaled
@@ -33,6 +37,10 @@ class Problem(ABC):
     names: tuple[str, ...] | None = None
     # The variables on which `models` tells assignments apart, each with its line. None means all.
     projection: dict[int, int] | None = None
+    # For `models` and `reason`. They are no part of the cost.
+    literal_weights: LiteralWeights = MappingProxyType({})
+    # What comments call some variables. The user may do so too, though answers give numbers.
+    comment_names: Mapping[int, str] = MappingProxyType({})
 
     def as_maxsat(self) -> Self:
         """The problem as `maxsat` reads it."""
@@ -81,10 +89,21 @@ class Cnf(Problem):
     xors: Clauses = field(default_factory=lambda: Clauses.from_lists([]))
     xor_lines: Array = field(default_factory=lambda: np.zeros(0, np.int64))
     projection: dict[int, int] | None = None
+    literal_weights: LiteralWeights = field(default_factory=dict)
+    comment_names: Mapping[int, str] = field(default_factory=dict)
+    names: tuple[str, ...] | None = None
 
     @property
     def variable_count(self) -> int:
         return max(self.clauses.variable_count, self.xors.variable_count)
+
+    def named(self) -> Self:
+        """With the comments' names. A variable that has none of its own keeps its number."""
+        names = {v: normalised(name).replace('"', "") for v, name in self.comment_names.items()}
+        uses = Counter(names.values())
+        own = {v: name for v, name in names.items() if uses[name] == 1 and name.strip("0123456789")}
+        variables = range(1, self.variable_count + 1)
+        return replace(self, names=tuple(own.get(v, str(v)) for v in variables))
 
     def as_maxsat(self) -> Self:
         """A plain CNF's clauses become soft, with weight 1."""

@@ -1,161 +1,127 @@
-"""Finding models: the machine's chains, an engine, a prover and a diagram share the time."""
+"""Finding models: the compiler, a prover, the machine's chains and an engine share the time."""
 
-import threading
 import time
-from collections.abc import Callable, Generator, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing
 from functools import partial
 from importlib import import_module
 
 import numpy as np
 
-from lbmsolve.counting.diagram import NAME as DIAGRAM
-from lbmsolve.counting.diagram import Diagram
+from lbmsolve.counting.weighted_cnf import COMPILER
 from lbmsolve.engines.registry import PORTFOLIOS, load_engine
-from lbmsolve.logic.factors import Factor, independent_flips
-from lbmsolve.logic.problem import Problem
 from lbmsolve.provers.messages import Failed, Model, Refuted
 from lbmsolve.provers.process import ProverProcess
 from lbmsolve.rbm.machine import Machine
+from lbmsolve.reasoning.constraints import Constraints
+from lbmsolve.reasoning.model_sets import Compiled
 from lbmsolve.solve.settings import Settings
-from lbmsolve.solve.task import Task
 from lbmsolve.support.arrays import Array, Bools
+from lbmsolve.support.background import in_background
 from lbmsolve.support.loading import LOADING, working_time
 from lbmsolve.support.scheduler import Scheduler
-from lbmsolve.support.supervisor import (
-    Budget,
-    awaited_before_fork,
-)
+from lbmsolve.support.supervisor import Budget
 
-CHAINS = "tempering"
+CHAINS, PROVER = "tempering", "cadical (PySAT)"
 # The seconds of a time slice.
 _SLICE = 0.01
-# Seconds that the others each get first, so that an easy file never loads compiled code.
+# Seconds that the prover gets first in a listing, so that an easy file never loads compiled code.
 _HEAD_START = 0.15
-# The first time slice of the diagram or the chains cannot pause, so it is charged in advance.
-_SECONDS_A_FACTOR = 5e-6
-# No pool holds this many models. Only the diagram can count them, so the chains then rest, and
-# the prover's share falls to this.
-_UNLISTABLE, _HOPELESS_SHARE = 1 << 25, 1 / 30
+# Where only the whole set will do, the compiler gets these seconds first. The prover then gets
+# this share, in case the models are few and hard to find, until it has found this many.
+_COMPILER_HEAD_START, _PROVER_SHARE, _FEW = 1.0, 0.05, 20_000
+# The chains' first time slice cannot pause, so it is charged in advance.
+_SECONDS_A_VARIABLE = 5e-5
 _Finder = Generator[Bools | None, None, None]
 
 
 class Enumerator:
-    """Worlds have a column for each variable of the hard `factors`, which is not every variable."""
-
-    def __init__(
-        self,
-        problem: Problem,
-        known: Sequence[int],
-        factors: list[Factor],
-        shown: set[int],
-        settings: Settings,
-    ) -> None:
-        self._problem, self._known, self._factors = problem, known, factors
+    def __init__(self, constraints: Constraints, compiled: Compiled, settings: Settings) -> None:
+        self._constraints, self._compiled = constraints, compiled
         self._settings, self._rng = settings, np.random.default_rng(settings.seed)
-        self.diagram = Diagram(factors, shown)
-        self.variables = np.array(self.diagram.variables, int)
-        self.is_shown = np.isin(self.variables, list(shown))
-        # The prover's name, once it has shown that there is nothing left to find.
-        self.exhausted_by: str | None = None
-        # With `count_only`: a number of models that the first one proves to exist.
-        self.least_count = 0
+        # Whether the prover has shown that there is nothing left to find.
+        self.is_exhausted = False
         self._latest: Bools | None = None
 
-    @property
-    def is_unlistable(self) -> bool:
-        return self.least_count >= _UNLISTABLE
-
     def time_slices(
-        self, budget: Budget, count_only: bool = False
+        self, budget: Budget, whole_set: bool
     ) -> Generator[tuple[str, Bools | None], None, None]:
-        """Who had the slice, and any models, with repeats. It ends at a proof or the time limit.
+        """Who had the slice, and any partial models, with repeats. It ends at a proof or a limit.
 
-        With `count_only`, it also ends if the models are too many to list and no diagram is coming.
+        For the `whole_set`, single models are of little use, and the compiler has priority.
         """
-        share = 1.0
-        if self._settings.with_prover:
-            from lbmsolve.provers.listing import NAME
-
-            finders = {DIAGRAM: self._build_diagram(), NAME: self._prover(NAME)}
-            finders[CHAINS] = self._chains_once_loaded()
-            seconds: Callable[[], float] = time.monotonic
-            setting_up = len(self._factors) * _SECONDS_A_FACTOR
-            due = Scheduler({DIAGRAM: setting_up, NAME: 0.0, CHAINS: setting_up + _HEAD_START})
-        else:
+        seconds: Callable[[], float] = time.monotonic
+        finders: dict[str, _Finder]
+        if not self._settings.with_prover:
             engine = "focused" if self._settings.engine in PORTFOLIOS else self._settings.engine
             finders = {CHAINS: self._chains(), engine: self._restarts(engine)}
             due, seconds = Scheduler({CHAINS: 0.0, engine: _HEAD_START}), working_time
+        elif whole_set:
+            finders = {COMPILER: self._compiler(), PROVER: self._prover()}
+            due = Scheduler({COMPILER: 0.0, PROVER: _COMPILER_HEAD_START})
+        else:
+            finders = {COMPILER: self._compiler(), PROVER: self._prover()}
+            finders[CHAINS] = self._chains_once_loaded()
+            setting_up = len(self._constraints.variables) * _SECONDS_A_VARIABLE
+            due = Scheduler(
+                {COMPILER: _HEAD_START, PROVER: 0.0, CHAINS: setting_up + 4 * _HEAD_START}
+            )
+        found = 0
         with ExitStack() as stack:
             for finder in finders.values():
                 stack.enter_context(closing(finder))
             while finders and not (
-                budget.cut_short() or self.exhausted_by or self.diagram.is_built
+                budget.cut_short() or self.is_exhausted or self._compiled.is_built
             ):
-                if self.is_unlistable and DIAGRAM not in finders:
-                    return
                 name, began = due.pick(finders), seconds()
                 try:
                     worlds = next(finders[name])
                 except StopIteration:
                     del finders[name]
                     continue
-                due.charge(name, seconds() - began, 1.0 if name == DIAGRAM else share)
+                is_lesser = whole_set and name == PROVER and not LOADING.running
+                due.charge(name, seconds() - began, _PROVER_SHARE if is_lesser else 1.0)
                 if worlds is not None and len(worlds):
-                    if count_only and self._latest is None:
-                        self.least_count = self._count_around(worlds[0])
-                        if self.is_unlistable:
-                            share = _HOPELESS_SHARE
-                            del finders[CHAINS]
-                    self._latest = worlds[-1]
+                    self._latest, found = worlds[-1], found + len(worlds)
+                    if is_lesser and found > _FEW:
+                        finders.pop(PROVER).close()
                     yield name, worlds
                 else:
                     yield name, None
 
-    def _count_around(self, world: Bools) -> int:
-        model = set(np.where(world, self.variables, -self.variables).tolist())
-        flips = independent_flips(self._factors, model, self.variables[self.is_shown].tolist())
-        return 1 << len(list(flips))
-
-    def _build_diagram(self) -> _Finder:
-        pause_at = time.monotonic() + _SLICE
-        for _ in self.diagram.build():
-            if time.monotonic() > pause_at:
-                yield None
-                pause_at = time.monotonic() + _SLICE
+    def _compiler(self) -> _Finder:
+        yield from in_background(self._compiled.build())
 
     def _chains_once_loaded(self) -> _Finder:
-        """They load in another thread, so that the prover and the diagram go on meanwhile."""
-
-        def load() -> None:
-            with LOADING, suppress(Exception):  # `_chains` will meet the same fault.
+        def load() -> Iterator[None]:
+            with LOADING:
                 import_module("lbmsolve.reasoning.tempering").warm()
+            yield
 
-        # Not a daemon: the interpreter must not shut down under a thread that is compiling.
-        loader = threading.Thread(target=load, daemon=False)
-        loader.start()
-        awaited_before_fork().add(loader)
-        while loader.is_alive():
-            loader.join(_SLICE)
-            yield None
+        yield from in_background(load())
         yield from self._chains()
 
     def _chains(self) -> _Finder:
         with LOADING:
             from lbmsolve.reasoning.tempering import Tempering
 
-        chains = Tempering(self._factors, 1.0, self._rng)
+        variables = self._constraints.variables
+        chains = Tempering(self._constraints.factors, 1.0, self._rng)
+        columns = variables.searchsorted(chains.variables)
         while True:
             if self._latest is not None:
-                chains.seed(self._latest.copy())
-            yield chains.draw(every_level=True)[0]
+                chains.seed(self._latest[columns])
+            drawn = worlds = chains.draw(every_level=True)[0]
+            if len(columns) < len(variables):  # Propagation has freed the others.
+                worlds = self._rng.integers(2, size=(len(drawn), len(variables)), dtype=bool)
+                worlds[:, columns] = drawn
+            yield worlds
 
     def _restarts(self, name: str) -> _Finder:
         with LOADING:
             from lbmsolve.preprocess.simplify import simplify
 
-        clauses = Task.of(self._problem, self._known).clauses
-        simplified = simplify(clauses.select(clauses.hard))
+        simplified = simplify(self._constraints.hard_clauses)
         if simplified is None or len(simplified.clauses) == 0:
             return
         engine = load_engine(name)(Machine(simplified.clauses))
@@ -163,13 +129,14 @@ class Enumerator:
             search = engine.start(self._rng)
             while (found := search.advance(20_000, np.inf).improved) is None:
                 yield None
-            yield simplified.restore(found)[None, self.variables - 1]
+            yield simplified.restore(found)[None, self._constraints.variables - 1]
 
-    def _prover(self, name: str) -> _Finder:
+    def _prover(self) -> _Finder:
         from lbmsolve.provers.listing import list_models
 
-        clauses, count = Task.of(self._problem, self._known).clauses, self._problem.variable_count
-        job = partial(list_models, clauses, self.variables[self.is_shown], count)
+        constraints = self._constraints
+        variables, count = constraints.variables, constraints.problem.variable_count
+        job = partial(list_models, constraints.hard_clauses, variables[constraints.is_shown], count)
         with closing(ProverProcess(job)) as process:
             while True:
                 process.resume()
@@ -178,9 +145,9 @@ class Enumerator:
                     process.pause()
                 match message:
                     case Model(worlds):
-                        yield worlds[:, self.variables - 1]
+                        yield worlds[:, variables - 1]
                     case Refuted():
-                        self.exhausted_by = name
+                        self.is_exhausted = True
                         return
                     case Failed():
                         return

@@ -1,93 +1,135 @@
-"""Sampled probabilities, for factors that are past exact methods."""
+"""Intervals for a component that is past exact methods, and an estimate inside each.
 
-from collections.abc import Sequence
+An interval is where several meet: the compiler's, one from the variable's own factors, and one
+from independent samples. Markov chains can all miss the same mode, so they give estimates only.
+"""
+
+import math
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from lbmsolve.counting.exhaustive import Posterior
-from lbmsolve.logic.factors import Factor, soft_costs
+from lbmsolve.counting.cost_tables import log_tables
+from lbmsolve.counting.posterior import Posterior
+from lbmsolve.counting.tables import Table
+from lbmsolve.logic.factors import soft_costs
+from lbmsolve.reasoning.components import Component
 from lbmsolve.support.arrays import Array, Bools
 from lbmsolve.support.loading import LOADING, working_time
-from lbmsolve.support.statistics import student_quantile
-from lbmsolve.support.supervisor import Budget
+from lbmsolve.support.supervisor import Budget, OutOfTimeError
 
-# Error bars come from this many batch means, which are made from at most this many sums.
-_BATCHES, _MOST_SLICES = 16, 512
-# Sampling ends at this half-width, once this many chains have come from the hottest level.
-_GOOD_ENOUGH, _ENOUGH_ARRIVALS = 0.003, 20
+# Sampling ends once every interval is this near its estimate. Chains run if one is past the second.
+_TOLERANCE, _WIDE = 0.003, 0.02
+_SAMPLING_SHARE = 0.75
+# With fewer effective samples than this, the chains' estimates are the better guess.
+_TRUSTED_SAMPLES = 10_000
 # The cheapest worlds that are kept, to be costed exactly.
 _CANDIDATES = 256
+# The relative error allowed for in a sum of log weights.
+_ROUNDING = 1e-12
 
 
 class Estimate(NamedTuple):
     posterior: Posterior
-    errors: Array  # 95% half-widths
-    # Whether chains kept arriving from the hottest level. If not, the errors may be too small.
-    mixed: bool
+    bounds: Array  # a row for each variable
+    log_bounds: tuple[float, float]  # on the posterior's `log_total`
 
 
 def estimate(
-    factors: Sequence[Factor],
+    component: Component,
     inverse_temperature: float,
-    start: Bools | None,
-    seed: int,
+    start: Bools,
+    log_risk: float,
+    rng: np.random.Generator,
     budget: Budget,
-    seconds: float,
-) -> Estimate | None:
-    """None if no world that satisfies the hard factors was sampled in time."""
+) -> Estimate:
+    """`start` is a good world. The bounds on the total may miss with probability `log_risk`."""
+    beta, variables = inverse_temperature, component.variables
+    costs, constant = component.tables
+    tables, best = log_tables(costs, beta), start[None]
+    local = _local_bounds(tables, variables)
+    bounds = _common(component.bounds, local)
+    chances, log_total, is_trusted = start.astype(float), -math.inf, False
+    shift = beta * (component.log_cost - constant)
+    log_bounds = _common(
+        np.subtract(component.log_bounds, shift), [-np.inf, len(start) * np.log(2)]
+    )
+    with suppress(OutOfTimeError):
+        budget.check()
+        with LOADING:
+            from lbmsolve.counting import estimation
+            from lbmsolve.counting.intervals import Goal
+
+        goal = Goal(_TOLERANCE, risk=log_risk)
+        found = estimation.estimate(tables, variables, goal, rng, budget.share(_SAMPLING_SHARE))
+        bounds = _common(bounds, np.column_stack([found.low, found.high]))
+        log_bounds = _common(log_bounds, [found.log_low, found.log_high])
+        chances, log_total = found.probabilities, found.log_partition
+        is_trusted = found.effective_samples > _TRUSTED_SAMPLES
+    is_wide = np.diff(bounds)[:, 0] > 2 * _WIDE
+    if is_wide.any() and not is_trusted and budget.left() > 0:
+        means, best = _by_chains(component, beta, start, rng, budget)
+        # Chains outside the interval have missed a mode. The proven shares are then a better guess.
+        low, high = bounds.T
+        shares = low / np.maximum(low + 1 - high, 1e-300)
+        chances = np.where(
+            is_wide, np.where((low <= means) & (means <= high), means, shares), chances
+        )
+    exact_costs = soft_costs(component.factors, variables, best)
+    best, least = best[exact_costs == exact_costs.min()], int(exact_costs.min())
+    lift = beta * (least - constant)
+    slack = _ROUNDING * (len(variables) + abs(lift) + abs(shift))
+    log_low = max(float(log_bounds[0]) + lift - slack, math.log(len(best)) * (1 - _ROUNDING))
+    log_high = max(float(log_bounds[1]) + lift + slack, log_low)
+    shrink = math.exp(-2 * slack)
+    upper = np.minimum(np.nextafter(1 - (1 - bounds[:, 1]) * shrink, 2), 1)
+    bounds = np.column_stack([bounds[:, 0] * shrink, upper])
+    total = min(max(log_total + lift, log_low), log_high)
+    posterior = Posterior(variables, chances.clip(*bounds.T), best, len(best), total)
+    return Estimate(posterior, bounds, (log_low, log_high))
+
+
+def _common(proven: Array, other: Array | list[float]) -> Array:
+    """Where intervals meet. If they do not, the second was one of the few that miss."""
+    other = np.asarray(other)
+    low = np.maximum(proven[..., :1], other[..., :1])
+    high = np.minimum(proven[..., 1:], other[..., 1:])
+    return np.where(low <= high, np.concatenate([low, high], axis=-1), proven)
+
+
+def _local_bounds(tables: list[Table], variables: list[int]) -> Array:
+    """A probability is a mean over the neighbours' values, so it lies between their extremes."""
+    against = {variable: np.zeros(2) for variable in variables}
+    with np.errstate(invalid="ignore", over="ignore"):
+        for scope, logs in tables:
+            for axis, variable in enumerate(scope):
+                if variable in against:
+                    odds = (logs.take(0, axis) - logs.take(1, axis)).ravel()
+                    against[variable] += np.fmax.reduce(odds), np.fmin.reduce(odds)
+        bounds = 1 / (1 + np.exp(list(against.values())))
+    return np.where(np.isnan(bounds), [0.0, 1.0], bounds)
+
+
+def _by_chains(
+    component: Component, beta: float, start: Bools, rng: np.random.Generator, budget: Budget
+) -> tuple[Array, Bools]:
+    """The means of tempered chains after a burn-in, and the cheapest worlds that they met."""
+    end = working_time() + budget.left()
     with LOADING:
         from lbmsolve.reasoning.tempering import Tempering
 
-    student = student_quantile(_BATCHES - 1)  # Now, since it loads SciPy.
-    chains = Tempering(factors, inverse_temperature, np.random.default_rng(seed))
-    if start is not None:
-        chains.seed(start)
-    lowest: dict[bytes, float] = {}
-    # A row for each run of draws: how many worlds, and then in how many each variable is true.
-    slices: list[Array] = []
-    draws, draws_a_slice = 0, 1
-    end = working_time() + seconds
+    chains = Tempering(component.factors, beta, rng)
+    chains.seed(start)
+    settled = end - 0.75 * (end - working_time())
+    sums, count, lowest = start.astype(float), 1, dict[bytes, float]()
     while working_time() < end and not budget.cut_short():
         worlds, costs = chains.draw()
-        if len(worlds) == 0:
-            continue
-        lowest = _keep_lowest(lowest, worlds, costs)
-        if draws % draws_a_slice == 0:
-            slices.append(np.zeros(1 + len(chains.variables), np.int64))
-        slices[-1] += np.append(len(worlds), worlds.sum(axis=0))
-        draws += 1
-        if draws == _MOST_SLICES * draws_a_slice:
-            slices, draws_a_slice = list(np.add(slices[::2], slices[1::2])), 2 * draws_a_slice
-        is_due = draws % 64 == 0 and chains.arrivals >= _ENOUGH_ARRIVALS
-        if is_due and _batch_means(slices, student)[1].max() < _GOOD_ENOUGH:
-            break
-    if not slices:
-        return None
-    marginals, errors = _batch_means(slices, student)
-    rows = [np.frombuffer(key, bool) for key in lowest]
-    candidates = np.unique(rows if start is None else [*rows, start], axis=0)
-    exact_costs = soft_costs(factors, chains.variables, candidates)
-    best = candidates[exact_costs == exact_costs.min()]
-    posterior = Posterior(chains.variables, marginals, best, len(best))
-    return Estimate(posterior, errors, chains.arrivals >= _ENOUGH_ARRIVALS)
-
-
-def _keep_lowest(lowest: dict[bytes, float], worlds: Bools, costs: Array) -> dict[bytes, float]:
-    rows = np.flatnonzero(costs <= costs.min() * (1 + 1e-12))[:_CANDIDATES]
-    lowest |= {worlds[row].tobytes(): costs[row] for row in rows}
-    return dict(sorted(lowest.items(), key=lambda item: item[1])[:_CANDIDATES])
-
-
-def _batch_means(slices: list[Array], student: float) -> tuple[Array, Array]:
-    """The means and their errors, from all but the first quarter of the run."""
-    settled = np.array(slices[len(slices) // 4 :])
-    total = settled.sum(axis=0)
-    means = total[1:] / total[0]
-    if len(settled) < _BATCHES:
-        return means, np.maximum(means, 1 - means)
-    batches = np.array([part.sum(axis=0) for part in np.array_split(settled, _BATCHES)])
-    deviations = (batches[:, 1:] - means * batches[:, :1]) / batches[:, 0].mean()
-    standard_errors = deviations.std(axis=0, ddof=1) / np.sqrt(_BATCHES)
-    # What never happened in n draws may still have a probability of 3 / n.
-    return means, student * standard_errors + 3 / total[0]
+        if len(worlds):
+            rows = np.flatnonzero(costs <= costs.min() * (1 + _ROUNDING))[:_CANDIDATES]
+            lowest |= {worlds[row].tobytes(): costs[row] for row in rows}
+            lowest = dict(sorted(lowest.items(), key=lambda item: item[1])[:_CANDIDATES])
+            if working_time() > settled:
+                sums, count = sums + worlds.sum(axis=0), count + len(worlds)
+    candidates = {start.tobytes(): 0.0} | lowest
+    return sums / count, np.array([np.frombuffer(world, bool) for world in candidates])

@@ -1,36 +1,50 @@
 """`models`: listing, counting and sampling the assignments that satisfy the hard formulas."""
 
-import random
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from decimal import MAX_EMAX, MIN_EMIN, Decimal, localcontext
 from typing import Any
 
 import numpy as np
 
-from lbmsolve.counting.diagram import NAME as DIAGRAM
+from lbmsolve.counting import narrow
+from lbmsolve.counting.exhaustive import few_models
+from lbmsolve.counting.weighted_cnf import COMPILER
 from lbmsolve.formats.sources import Source, source_name
-from lbmsolve.logic.factors import Conditioned, condition, hard_factors
 from lbmsolve.logic.given import Given, resolve_literals
-from lbmsolve.logic.knowledge import groups_of, satisfy_hard
 from lbmsolve.logic.problem import Problem
 from lbmsolve.reasoning.checks import reasoning_options, require_showable
-from lbmsolve.reasoning.enumeration import CHAINS, Enumerator, ModelPool
+from lbmsolve.reasoning.constraints import Constraints
+from lbmsolve.reasoning.count_bounds import CountBounds, sample_by_rejection
+from lbmsolve.reasoning.enumeration import CHAINS, PROVER, Enumerator, ModelPool
+from lbmsolve.reasoning.model_sets import Compiled, Listed, ModelSet, Tabled
+from lbmsolve.reasoning.warm import load_samplers
 from lbmsolve.solve.api import refuse_graph
 from lbmsolve.solve.result import Assignment
 from lbmsolve.solve.settings import DEFAULT_SECONDS, Settings
 from lbmsolve.support.arrays import Array, Bools
-from lbmsolve.support.errors import InputError, UsageError
+from lbmsolve.support.errors import InputError, LbmError, TooHardError, UsageError
 from lbmsolve.support.loading import working_time
 from lbmsolve.support.supervisor import TIME_LIMIT_REACHED, Budget, supervise_each
 
-_BATCH_VALUES, _LARGEST_BATCH = 1 << 22, 1 << 12
 # With no prover and no time limit, give up after this many seconds and finds a model with no news.
 _DRY_SECONDS, _DRY_FINDS = 1.0, 50
-# Without a proof, samples are drawn from a pool this many times their number.
+# No pool holds this many models.
+_UNLISTABLE = 1 << 25
+# Diverse models are drawn from a pool this many times their number.
 _THINNING, _LEAST_SAMPLING_SECONDS = 50, 5.0
-_PROPAGATION = "unit propagation"
+# The part of the time after which a count turns to bounds, and a sample to rejection; and the
+# part of the rest that these get, before the compiler goes on.
+_BOUNDS_AFTER, _REJECTION_AFTER, _DETOUR = 0.8, 0.6, 0.7
+# The junction tree goes first if it takes at most these seconds, on at most so many variables.
+# After the compiler has had the last of these seconds, it may take three times as long.
+_QUICK_TABLES, _FEW_VARIABLES, _SLOW_TABLES_AFTER = 0.5, 5000, 3.0
+# The relative error allowed for in a sum of logarithms.
+_ROUNDING = 1e-12
+_PROPAGATION, _ENUMERATION = "unit propagation", "enumeration"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +56,19 @@ class Models:
     names: tuple[str, ...] | None = None
     # A row a model, a column for each of `variables`.
     values: Bools = field(default_factory=lambda: np.zeros((0, 0), bool), repr=False)
-    # How many models there are: a lower bound unless `complete`.
-    count: int = 0
+    # How many models there are: a lower bound unless `complete`. None if they were weighed.
+    count: int | None = 0
+    # The logarithm of their number or total weight: an estimate unless `complete`. None for 0.
+    log10_count: float | None = None
+    # It lies between these with probability `confidence`.
+    log10_low: float = -math.inf
+    log10_high: float = math.inf
+    confidence: float = 1.0
+    # The total weight, if there are literal weights and it is `complete`.
+    weighted_count: Decimal | None = None
+    is_projected: bool = False
+    # Whether these are independent samples, each model as likely as its weight.
+    uniform: bool = False
     proven_by: str | None = None
     found_by: dict[str, int] = field(default_factory=dict)
     # From the end of reading to the last new model, less the loading of compiled code.
@@ -53,7 +78,7 @@ class Models:
 
     @property
     def complete(self) -> bool:
-        """Whether `count` is proven. Samples are then exactly uniform, and else only roughly."""
+        """Whether the count is proven."""
         return self.proven_by is not None
 
     @property
@@ -70,6 +95,7 @@ def models(
     limit: int | None = None,
     count: bool = False,
     sample: int | None = None,
+    diverse: bool = False,
     project: Given | None = None,
     given: Given = (),
     on_models: Callable[[Models], None] | None = None,
@@ -77,11 +103,14 @@ def models(
 ) -> Models:
     """List at most `limit` models, or only `count` them, or draw a `sample` of this size.
 
+    A sample is exactly uniform, or else an error. A `diverse` one is only spread out.
     Models that agree on the variables in `project` are one. With `on_models`, each batch goes
     there as it is found, and none is kept. Other keywords are as for `sat`.
     """
     if sample is not None and (count or limit is not None):
         raise UsageError("a sample goes with neither a count nor a limit")
+    if diverse and sample is None:
+        raise UsageError("diverse goes only with a sample")
     if any(size is not None and size < 0 for size in (limit, sample)):
         raise UsageError("a limit or a sample must be 0 or more")
     if count and on_models is not None:
@@ -94,9 +123,18 @@ def models(
         if problem.has_weights:
             warnings.append(f"{source_name(source)}: models ignores what is soft; reason weighs it")
         shown = _shown_variables(source_name(source), problem, project)
-        search = _ModelFinder(problem, shown, settings, budget)
+        is_weighted = bool(problem.literal_weights) and (count or not (sample is None or diverse))
+        weighed = [
+            abs(literal) for literal, weight in problem.literal_weights.items() if weight != 1
+        ]
+        if is_weighted and not np.isin(weighed, shown).all():
+            warnings.append(f"{source_name(source)}: only the weights of shown variables count")
+        assumed = resolve_literals(problem, settings.assume)
+        constraints = Constraints(problem, assumed, shown, is_weighted, settings.with_prover)
+        is_projected = project is not None or problem.projection is not None
+        search = _ModelFinder(constraints, is_projected, not count, settings, budget)
         if sample is not None:
-            yield from search.sample(sample)
+            yield from search.diverse(sample) if diverse else search.sample(sample)
         else:
             yield from search.count(limit) if count else search.listing(limit)
 
@@ -111,70 +149,131 @@ def models(
             on_models(latest)
     values = np.concatenate(kept) if kept else latest.values[:0]
     stopped = latest.stopped or budget.cut_short() or TIME_LIMIT_REACHED
+    if sample is not None and not (diverse or latest.uniform):
+        raise LbmError(
+            f"{source_name(source)}: no uniform sample could be drawn ({stopped}); allow more "
+            "time, or ask with --diverse for models that are only spread out"
+        )
     return replace(latest, values=values, stopped=stopped, warnings=tuple(warnings))
 
 
-class _ModelFinder:
-    """A partial model sets the constrained variables. Each free variable doubles the count."""
+def power_of_ten(exponent: float) -> Decimal:
+    """With as many digits as a sum of logarithms of this size can vouch for."""
+    if exponent == -math.inf:
+        return Decimal(0)
+    digits = 14 - math.ceil(math.log10(1 + abs(exponent)))
+    with localcontext(prec=digits, Emax=MAX_EMAX, Emin=MIN_EMIN):
+        power = (Decimal(10) ** Decimal(exponent)).normalize()
+        return +Decimal(int(power)) if 1 <= exponent < digits - 1 and power % 1 == 0 else power
 
-    def __init__(self, problem: Problem, shown: Array, settings: Settings, budget: Budget):
-        self._problem, self._settings, self._budget = problem, settings, budget
-        self._began, self._groups = working_time(), groups_of(problem)
-        self._assumed = np.array(resolve_literals(problem, settings.assume), int)
-        self._shown = shown
-        conditioned = condition(hard_factors(self._groups), self._assumed.tolist())
-        settled = conditioned or Conditioned(set(), 0, [])
-        known, factors = sorted(settled.known), settled.factors
-        self._enumerator = Enumerator(problem, known, factors, set(self._shown.tolist()), settings)
-        self._base = settled.world(problem.variable_count)
-        self._free = np.setdiff1d(self._shown, [*map(abs, known), *self._enumerator.variables])
-        size = 1 + problem.variable_count + sum(len(group.lines) for group in self._groups)
-        self._batch = min(_BATCH_VALUES // size + 1, _LARGEST_BATCH)
-        self._pool = ModelPool(self._enumerator.is_shown)
-        self._is_refuted = conditioned is None
+
+class _ModelFinder:
+    def __init__(
+        self,
+        constraints: Constraints,
+        is_projected: bool,
+        needs_models: bool,
+        settings: Settings,
+        budget: Budget,
+    ) -> None:
+        self._constraints, self._settings, self._budget = constraints, settings, budget
+        self._began, self._rng = working_time(), np.random.default_rng([settings.seed, 1])
+        self._needs_models = needs_models
+        self._compiled = Compiled(constraints, needs_models, budget.check_abandoned)
+        self._pool, self._bounds = ModelPool(constraints.is_shown), CountBounds(constraints)
         self._found_by: Counter[str] = Counter()
         self._found_at, self._stopped = 0.0, ""
-        self._proven_by = _PROPAGATION if self._is_refuted else None
-        names = problem.names and tuple(problem.names[index] for index in self._shown - 1)
-        self._blank = Models(
-            tuple(self._shown.tolist()), names, np.zeros((0, len(self._shown)), bool)
-        )
+        # Every partial model, once that is proven.
+        self._all: ModelSet | None = None
+        self._proven_by: str | None = None
+        shown, names = constraints.shown, constraints.problem.names
+        names = names and tuple(names[index] for index in shown - 1)
+        values = np.zeros((0, len(shown)), bool)
+        self._blank = Models(tuple(shown.tolist()), names, values, is_projected=is_projected)
 
     def _search_seconds(self) -> float:
         return working_time() - self._began
 
-    def _finds(
-        self, patience: float, count_only: bool = False
-    ) -> Iterator[tuple[str, Bools, Bools]]:
-        """The finder, its partial models and the new ones among them, until a proof or a limit."""
-        enumerator, budget, dry_finds = self._enumerator, self._budget, 0
-        if self._is_refuted:
-            return
+    def _seconds_left(self, patience: float) -> float:
         is_open_ended = self._settings.time_limit is None
-        with closing(enumerator.time_slices(budget, count_only)) as slices:
+        return patience - self._search_seconds() if is_open_ended else self._budget.to_deadline()
+
+    def _is_past(self, part: float, patience: float) -> bool:
+        return part * self._seconds_left(patience) < (1 - part) * self._search_seconds()
+
+    def _detour(self, patience: float) -> Budget:
+        load_samplers()
+        seconds = _DETOUR * self._seconds_left(patience)
+        return replace(self._budget, goal=Budget.of(seconds).deadline)
+
+    def _prove(self, method: str, models: ModelSet) -> None:
+        self._proven_by, self._all = method, models
+
+    def _list_if_few(self) -> None:
+        constraints = self._constraints
+        if constraints.is_refuted:
+            self._prove(_PROPAGATION, Listed(constraints, np.zeros((0, 0), bool)))
+        elif self._settings.with_prover and not constraints.is_raw:
+            every = few_models(constraints.factors, constraints.variables.tolist())
+            if every is not None:
+                if not constraints.is_shown.all():
+                    every = self._pool.unseen(every, remember=False)
+                self._prove(_ENUMERATION, Listed(constraints, every))
+
+    def _tabulate(self, seconds: float) -> bool:
+        constraints = self._constraints
+        if self._all is None and not constraints.is_raw and constraints.is_shown.all():
+            seconds = min(seconds, self._budget.to_deadline() / 2)
+            plan = narrow.Narrow(constraints.tables, seconds, self._budget)
+            with suppress(TooHardError):
+                if plan.seconds < math.inf:
+                    self._prove(narrow.NAME, Tabled(constraints, plan, self._needs_models))
+        return self._all is not None
+
+    def _finds(self, patience: float, whole_set: bool) -> Iterator[tuple[str, Bools, Bools]]:
+        """For each time slice: the finder, its partial models, and the new ones among them."""
+        self._list_if_few()
+        constraints, dry_finds, may_tabulate = self._constraints, 0, whole_set
+        if whole_set and len(constraints.variables) <= _FEW_VARIABLES:
+            self._tabulate(_QUICK_TABLES)
+        if self._all is not None:
+            return
+        enumerator = Enumerator(constraints, self._compiled, self._settings)
+        kept = [nothing := np.zeros((0, len(constraints.variables)), bool)]
+        with closing(enumerator.time_slices(self._budget, whole_set)) as slices:
             for name, partials in slices:
+                fresh = nothing if partials is None else self._pool.unseen(partials)
                 if partials is not None:
-                    fresh = self._pool.unseen(partials)
                     dry_finds = 0 if len(fresh) else dry_finds + len(partials)
                     self._credit(name, len(fresh))
-                    yield name, partials, fresh
-                seconds = self._search_seconds()
+                    self._bounds.add_models(fresh)
+                    kept += [fresh] * (whole_set and name == PROVER)
+                yield name, nothing if partials is None else partials, fresh
+                if may_tabulate and self._search_seconds() > _SLOW_TABLES_AFTER:
+                    may_tabulate = False
+                    if self._tabulate(3 * _SLOW_TABLES_AFTER):
+                        return
                 is_dry = dry_finds > _DRY_FINDS * len(self._pool) and not self._settings.with_prover
+                is_dry &= self._search_seconds() > _DRY_SECONDS + 2 * self._found_at
                 if self._pool.is_full:
                     self._stopped = "too many models to remember"
-                elif is_open_ended and seconds > patience:
+                elif self._seconds_left(patience) <= 0:
                     self._stopped = TIME_LIMIT_REACHED
-                elif is_open_ended and is_dry and seconds > _DRY_SECONDS + 2 * self._found_at:
+                elif is_dry and self._settings.time_limit is None:
                     self._stopped = "the chains find nothing new"
                 if self._stopped:
                     return
-        self._proven_by = DIAGRAM if enumerator.diagram.is_built else enumerator.exhausted_by
-        if enumerator.is_unlistable and not budget.cut_short():
-            self._stopped = "too many models to list"
+        if self._compiled.is_built:
+            self._prove(COMPILER, self._compiled)
+        elif enumerator.is_exhausted:
+            self._proven_by = PROVER
+            self._all = Listed(constraints, np.concatenate(kept)) if whole_set else None
+        elif whole_set and not self._budget.cut_short():
+            self._stopped = "out of memory"
 
     @property
     def _patience(self) -> float:
-        return np.inf if self._settings.with_prover else DEFAULT_SECONDS
+        return math.inf if self._settings.with_prover else DEFAULT_SECONDS
 
     def _credit(self, name: str, count: int) -> None:
         if count:
@@ -183,116 +282,186 @@ class _ModelFinder:
 
     @property
     def _count(self) -> int:
-        diagram = self._enumerator.diagram
-        least = max(len(self._pool), self._enumerator.least_count)
-        return (diagram.best_count if diagram.is_built else least) << len(self._free)
-
-    def _checked(self, partials: Bools, free: Bools | bool = False) -> Bools:
-        """The shown values, once the whole assignments have passed the original formulas."""
-        worlds = np.tile(self._base, (len(partials), 1))
-        worlds[:, self._enumerator.variables - 1], worlds[:, self._free - 1] = partials, free
-        agree = (worlds[:, np.abs(self._assumed) - 1] == (self._assumed > 0)).all()
-        if not (agree and satisfy_hard(self._groups, worlds)):
-            raise AssertionError("a model breaks a hard constraint")
-        return worlds[:, self._shown - 1]
+        """A proven lower bound, if not the count itself."""
+        if self._all is not None:
+            return self._all.count << len(self._constraints.free)
+        least = max(len(self._pool), self._bounds.least_count)
+        if not (self._proven_by or self._constraints.is_weighted) and self._bounds.low > 0:
+            bits = self._bounds.low * (1 - _ROUNDING) / math.log(2)
+            shift = max(0, int(bits) - 40)
+            least = max(least, int(2 ** (bits - shift)) << shift)
+        return least << len(self._constraints.free)
 
     def _check(self, partials: Bools) -> None:
-        for first in range(0, len(partials), self._batch):
-            self._checked(partials[first : first + self._batch])
+        for first in range(0, len(partials), self._constraints.batch) if len(partials) else ():
+            self._constraints.checked(partials[first : first + self._constraints.batch])
 
-    def _report(self, count: int, values: Bools | None = None) -> Models:
+    def _report(self, values: Bools | None = None, listed: int | None = None) -> Models:
+        constraints = self._constraints
+        self._bounds.narrow(*self._compiled.bounds)
+        low, estimate, high, confidence = self._bounds.interval()
+        slack = _ROUNDING * (len(constraints.shown) + abs(constraints.log_factor))
+        low, high = (
+            end + sign * (slack + _ROUNDING * min(abs(end), 1e300))
+            for end, sign in ((low, -1), (high, 1))
+        )
+        if self._all is not None:
+            low = estimate = high = self._all.log_count
+        low, estimate, high = (
+            (x + constraints.log_factor) / math.log(10) for x in (low, estimate, high)
+        )
+        count = None if constraints.is_weighted else self._count
+        is_complete = self._proven_by is not None and listed in (None, count)
+        if self._proven_by and count is not None:
+            low = estimate = high = math.log10(count) if count else -math.inf
         return replace(
             self._blank,
             values=self._blank.values if values is None else values,
-            count=count,
+            count=count if listed is None else listed,
+            log10_count=estimate if estimate > -math.inf else None,
+            log10_low=low,
+            log10_high=high,
+            confidence=1.0 if self._proven_by else confidence,
+            weighted_count=power_of_ten(estimate) if count is None and is_complete else None,
+            proven_by=self._proven_by if is_complete else None,
             found_by=dict(self._found_by),
             search_seconds=self._found_at,
         )
 
-    def _last_report(self, count: int, values: Bools | None = None) -> Models:
-        proven_by = self._proven_by if count == self._count else None
+    def _last_report(self, listed: int | None = None) -> Models:
+        report = self._report(listed=listed)
         stopped = self._stopped or self._budget.cut_short() or "gave up"
-        report = self._report(count, values)
-        return replace(report, proven_by=proven_by, stopped="proven" if proven_by else stopped)
+        return replace(report, stopped="proven" if report.complete else stopped)
 
     def count(self, limit: int | None) -> Iterator[Models]:
-        for _, _, fresh in self._finds(self._patience, count_only=limit is None):
-            if len(fresh):
-                self._check(fresh)
-                yield self._report(self._count)
+        yield self._report()
+        patience, bounds = self._patience, self._bounds
+        model, is_bounded, reported = None, False, self._compiled.bounds
+        for _, _, fresh in self._finds(patience, whole_set=self._settings.with_prover):
+            self._check(fresh)
+            if model is None and len(fresh):
+                model = fresh[0]
+                if not self._constraints.is_raw:
+                    bounds.add_neighbours(model)
+            if len(fresh) or reported != self._compiled.bounds:
+                reported = self._compiled.bounds
+                yield self._report()
             if limit is not None and self._count >= limit:
                 self._stopped = "limit reached"
-        if self._enumerator.diagram.is_built:
+            elif bounds.least_count >= _UNLISTABLE and not self._settings.with_prover:
+                self._stopped = "too many models to list"
+            elif not is_bounded and self._is_past(_BOUNDS_AFTER, patience):
+                is_bounded = True
+                yield from self._narrow(model, patience)
+        if self._stopped in ("too many models to list", "out of memory") and not is_bounded:
+            yield from self._narrow(model, self._search_seconds() + DEFAULT_SECONDS)
+        if self._all is not None:
             self._found_at = self._search_seconds()
-        yield self._last_report(self._count)
+        yield self._last_report()
+
+    def _narrow(self, model: Bools | None, patience: float) -> Iterator[Models]:
+        detour = self._detour(patience)
+        if model is not None and self._constraints.is_raw:
+            self._bounds.add_neighbours(model)
+            yield self._report()
+        self._bounds.add_samples(self._rng, detour)
+        yield self._report()
 
     def listing(self, limit: int | None) -> Iterator[Models]:
-        listed = 0
+        yield self._report(listed=(listed := 0))
         for values in self._each_batch():
             values = values[: None if limit is None else limit - listed]
             listed += len(values)
-            yield self._report(listed, values)
+            yield self._report(values, listed)
             if listed == limit or self._budget.cut_short():
                 self._stopped = self._budget.cut_short() or "limit reached"
                 break
         yield self._last_report(listed)
 
     def _each_batch(self) -> Iterator[Bools]:
-        for _, _, fresh in self._finds(self._patience):
+        for _, _, fresh in self._finds(self._patience, whole_set=False):
             yield from self._with_every_free_value(fresh)
-        diagram = self._enumerator.diagram
-        total = diagram.best_count if diagram.is_built else 0
-        for first in range(0, total if total > len(self._pool) else 0, self._batch):
-            partials = diagram.best_worlds(range(first, min(first + self._batch, total)))
-            self._credit(DIAGRAM, len(fresh := self._pool.unseen(partials, remember=False)))
+        if self._all is None or self._all.count == len(self._pool):
+            return
+        for first in range(0, self._all.count, self._constraints.batch):
+            fresh = self._all.page(first, self._constraints.batch)
+            if len(self._pool):
+                fresh = self._pool.unseen(fresh, remember=False)
+            self._credit(self._proven_by or "", len(fresh))
             yield from self._with_every_free_value(fresh)
 
     def _with_every_free_value(self, partials: Bools) -> Iterator[Bools]:
+        batch, free_count = self._constraints.batch, len(self._constraints.free)
         # Past 40 free variables, nobody will see the end of the first 2^40.
-        places = np.minimum(np.arange(len(self._free)), 62)
-        total = len(partials) << min(len(self._free), 40)
-        for first in range(0, total, self._batch):
-            free, row = np.divmod(np.arange(first, min(first + self._batch, total)), len(partials))
-            yield self._checked(partials[row], free[:, None] >> places & 1 == 1)
+        places, total = np.minimum(np.arange(free_count), 62), len(partials) << min(free_count, 40)
+        for first in range(0, total, batch):
+            free, row = np.divmod(np.arange(first, min(first + batch, total)), len(partials))
+            yield self._constraints.checked(partials[row], free[:, None] >> places & 1 == 1)
 
     def sample(self, size: int) -> Iterator[Models]:
-        every: list[Array] = []
-        sampled, by_chains = ModelPool(self._enumerator.is_shown), list[Array]()
+        constraints, drawn, is_tried = self._constraints, None, False
+        if self._settings.with_prover or constraints.is_refuted:
+            for _ in self._finds(DEFAULT_SECONDS, whole_set=True):
+                if not is_tried and self._is_past(_REJECTION_AFTER, DEFAULT_SECONDS):
+                    is_tried, detour = True, self._detour(DEFAULT_SECONDS)
+                    if (
+                        drawn := sample_by_rejection(constraints, size, self._rng, detour)
+                    ) is not None:
+                        break
+        if self._all is None and not (is_tried or self._budget.cut_short()):
+            detour = self._detour(self._search_seconds() + DEFAULT_SECONDS)
+            drawn = sample_by_rejection(constraints, size, self._rng, detour)
+        if drawn is not None:
+            self._stopped = "the sample is drawn"
+            self._bounds.add_models(self._pool.unseen(drawn))
+        if (every := self._all) is not None or drawn is not None:
+            self._blank = replace(self._blank, uniform=True)
+            yield (report := self._report())
+            batches = range(0, 0 if report.log10_count is None else size, constraints.batch)
+            for first in batches:
+                self._budget.check_abandoned()
+                wanted = min(constraints.batch, size - first)
+                if drawn is not None:
+                    yield self._drawn(drawn[first : first + wanted])
+                elif every is not None:
+                    yield self._drawn(every.sample(wanted, self._rng))
+        yield self._last_report()
+
+    def _drawn(self, partials: Bools) -> Models:
+        free = self._constraints.random_free_values(len(partials), self._rng)
+        self._found_at = self._search_seconds()
+        return self._report(self._constraints.checked(partials, free))
+
+    def diverse(self, size: int) -> Iterator[Models]:
+        """No partial model comes again before all in the pool have come."""
+        constraints, every, by_chains = self._constraints, list[Array](), list[Array]()
+        sampled = ModelPool(constraints.is_shown)
         least_seconds = _LEAST_SAMPLING_SECONDS if self._settings.with_prover else _DRY_SECONDS
-        for name, partials, fresh in self._finds(DEFAULT_SECONDS):
-            self._check(fresh)
+        for name, partials, fresh in self._finds(DEFAULT_SECONDS, whole_set=False):
             every.append(np.packbits(fresh, axis=1))
             if name == CHAINS:
                 by_chains.append(np.packbits(sampled.unseen(partials), axis=1))
-            is_late = self._search_seconds() > least_seconds
-            if is_late and len(sampled) > _THINNING * size:
+            if self._search_seconds() > least_seconds and len(sampled) > _THINNING * size:
                 self._stopped = "enough models to draw from"
             elif self._budget.to_deadline() < self._search_seconds() / 5:
                 self._stopped = TIME_LIMIT_REACHED  # What is left is for the drawing.
-        # A prover's models come in clusters, so without a proof the chains' are the fairer.
-        is_proven = self._proven_by is not None
-        pool = every if is_proven or len(sampled) < min(size, len(self._pool) / 2) else by_chains
-        rng = np.random.default_rng([self._settings.seed, 1])
-        for partials in self._draw(size if self._count else 0, pool, rng):
-            free = rng.integers(2, size=(len(partials), len(self._free)), dtype=bool)
-            yield self._report(self._count, self._checked(partials, free))
-        yield self._last_report(self._count)
-
-    def _draw(self, size: int, pool: list[Array], rng: np.random.Generator) -> Iterator[Bools]:
-        diagram, ranks = self._enumerator.diagram, random.Random(self._settings.seed)
-        for first in range(0, size, self._batch):
-            if self._budget.abandoned.is_set():
-                return
-            wanted = min(self._batch, size - first)
-            if diagram.is_built:
-                self._found_at = self._search_seconds()
-                yield diagram.best_worlds(
-                    [ranks.randrange(diagram.best_count) for _ in range(wanted)]
+        # A prover's models come in clusters, so the chains' are the better spread.
+        pool = (
+            every if self._proven_by or len(sampled) < min(size, len(self._pool) / 2) else by_chains
+        )
+        if self._all is not None:
+            is_few = self._all.count <= 4 * size
+            found = self._all.page(0, 4 * size) if is_few else self._all.sample(2 * size, self._rng)
+            pool = [np.packbits(ModelPool(constraints.is_shown).unseen(found), axis=1)]
+        if any(map(len, pool)):
+            rows = self._rng.permutation(np.concatenate(pool))
+            for first in range(0, size, constraints.batch):
+                self._budget.check_abandoned()
+                chosen = rows[np.arange(first, min(first + constraints.batch, size)) % len(rows)]
+                yield self._drawn(
+                    np.unpackbits(chosen, axis=1, count=len(constraints.variables)) > 0
                 )
-            else:
-                pool = [np.concatenate(pool)] if len(pool) > 1 else pool
-                rows = pool[0][rng.integers(len(pool[0]), size=wanted)]
-                yield np.unpackbits(rows, axis=1, count=len(self._enumerator.variables)).view(bool)
+        yield self._last_report()
 
 
 def _shown_variables(name: str, problem: Problem, project: Given | None) -> Array:

@@ -1,50 +1,51 @@
 """`reason`: the best completions of a partial assignment, and each variable's probability.
 
-What is left after propagation falls into independent components. Each is solved by going through
-its assignments if they are few, else by a decision diagram if one is soon built, else by sampling.
+What is left after propagation falls into independent components. Each is solved exactly if that
+can be done in time, and otherwise gets intervals.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from lbmsolve.counting.diagram import NAME as DIAGRAM
-from lbmsolve.counting.diagram import Diagram
-from lbmsolve.counting.exhaustive import MOST_VARIABLES, Posterior, exhaust, seconds_needed
+from lbmsolve.counting.confidence import RISK
+from lbmsolve.counting.posterior import NoWorldError, Posterior
+from lbmsolve.counting.weighted_cnf import MANY_CLAUSES, from_clauses
 from lbmsolve.formats.sources import Source, source_name
-from lbmsolve.logic.factors import (
-    Factor,
-    components,
-    condition,
-    hard_factors,
-    scope_of,
-    soft_factors,
-)
+from lbmsolve.logic.clauses import signed_literals
+from lbmsolve.logic.factors import components, condition, hard_factors, soft_factors
 from lbmsolve.logic.given import Given, resolve_literals
 from lbmsolve.logic.knowledge import groups_of
-from lbmsolve.logic.problem import Problem
+from lbmsolve.logic.problem import Cnf, Problem
 from lbmsolve.logic.weights import Cost
 from lbmsolve.rbm import free_energy as softened
 from lbmsolve.rbm.translation import Translation
 from lbmsolve.reasoning.checks import reasoning_options, require_showable
-from lbmsolve.reasoning.estimate import estimate
+from lbmsolve.reasoning.components import Component, ExactInference
+from lbmsolve.reasoning.estimate import Estimate, estimate
+from lbmsolve.reasoning.warm import load_samplers
+from lbmsolve.reasoning.weighting import log_weight, with_weights_as_costs
 from lbmsolve.solve.api import maxsat, refuse_graph, sat
 from lbmsolve.solve.result import Assignment, Status, as_assignment
 from lbmsolve.solve.settings import DEFAULT_SECONDS, Settings
+from lbmsolve.solve.task import Task
 from lbmsolve.solve.translate import Number, translate
 from lbmsolve.support.arrays import Array, Bools
 from lbmsolve.support.errors import InputError, LbmError, UsageError
 from lbmsolve.support.loading import working_time
 from lbmsolve.support.supervisor import Budget, OutOfTimeError, supervise
 
-# Shares of the time: for building diagrams, and then for finding the best world of what remains.
-_DIAGRAM_SHARE, _OPTIMISING_SHARE = 0.4, 0.25
-# And for sampling: of the time that is left, or with no limit, of the default.
-_SAMPLING_SHARE, _UNLIMITED_SAMPLING_SHARE = 0.9, 0.35
+# A large CNF is first compiled whole, for this share of the time and at most these seconds.
+_WHOLE_SHARE, _WHOLE_SECONDS = 0.25, 3.0
+# Shares of the time that is left: for finding the best world, and then for the intervals.
+_OPTIMISING_SHARE, _SAMPLING_SHARE = 0.2, 0.85
+# With no time limit, there are always this many seconds left.
+_LEAST_SECONDS = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +56,19 @@ class Reasoning:
     cost: Cost
     # By name, or by number as text.
     marginals: dict[str, float]
-    # If not, `marginals` are sampled, with 95% half-widths, and `best_count` is a lower bound.
+    # If not, `marginals` are estimates, and `best_count` is a lower bound.
     exact: bool
+    # Half-widths around `marginals` that cover `bounds`.
     errors: dict[str, float] | None
     # Whether it is proven that no completion is better.
     optimal: bool
     method: str
-    # Each completion's own cost. They differ only when ranked by this free energy.
+    # Each holds its probability, with 95% confidence or more. If that is exact, the ends are equal.
+    bounds: dict[str, tuple[float, float]]
+    # The natural logarithm of the completions' total weight, and such an interval for it.
+    log_partition: float
+    log_partition_bounds: tuple[float, float]
+    # Each completion's own cost. They differ only under literal weights or this free energy.
     costs: list[Cost] = field(default_factory=list)
     free_energy: float | None = None
     warnings: tuple[str, ...] = ()
@@ -80,6 +87,7 @@ def reason(
 ) -> Reasoning:
     """P ∝ exp(-cost / temperature), over the assignments that satisfy what is hard and given.
 
+    Literal weights multiply in, and the best completions are the most probable.
     Lists at most `best` completions. With `free_energy`, the machine's free energy at this
     `confidence` (5) and `epsilon` (0.5) stands for the cost. Other keywords are as for `sat`.
     """
@@ -100,9 +108,14 @@ def reason(
         warnings: list[str] = []
         problem = refuse_graph(source, inputs.load(source, "lbm", warnings.append, budget.check))
         require_showable(name, problem.variable_count)
+        if free_energy and problem.literal_weights:
+            raise UsageError("the machine has no literal weights, so --free-energy would lose them")
         machine = translate(problem, epsilon=margin, confidence=factor) if free_energy else None
         reasoner = _Reasoner(name, problem, machine, temperature, best, settings, budget)
-        return reasoner.answer(warnings)
+        try:
+            return reasoner.answer(warnings)
+        except NoWorldError:
+            raise reasoner.impossible() from None
 
     try:
         answer = supervise(work, budget)
@@ -127,23 +140,18 @@ class _Reasoner:
     ) -> None:
         self._name, self._problem, self._machine = name, problem, machine
         self._most_best, self._settings, self._budget = most_best, settings, budget
-        self._given = resolve_literals(problem, settings.assume)
-        groups = groups_of(problem)
-        if machine is None:
-            soft, unit = soft_factors(groups), 10.0**-problem.decimals
-        else:
+        self._given, self._temperature = resolve_literals(problem, settings.assume), temperature
+        # The problem whose cost, times `_beta`, is minus a world's log weight, up to a constant.
+        self._scored, self._beta = problem, 10.0**-problem.decimals / temperature
+        if machine is not None:
             self._refuse_helpers(machine)
-            soft, unit = softened.free_energy_factors(machine), softened.UNIT
-        self._inverse_temperature = unit / temperature
-        conditioned = condition(hard_factors(groups) + soft, self._given)
-        if conditioned is None:
-            raise self._impossible()
-        self._known, _, self._factors = conditioned
-        self._base = conditioned.world(problem.variable_count)
-        self._parts: list[Posterior] = []
-        self._methods: dict[str, None] = {}
-        self._errors: Array | None = None
-        self._optimal = True
+            self._beta = softened.UNIT / temperature
+        elif isinstance(problem, Cnf) and problem.literal_weights:
+            self._scored, self._beta = with_weights_as_costs(problem, self._beta)
+        self._exact = ExactInference(self._beta, most_best, budget)
+        self._known: set[int] = set()
+        self._estimates: list[Estimate] = []
+        self._optimal, self._began = True, working_time()
 
     def _refuse_helpers(self, machine: Translation) -> None:
         for literals, _, _, line in machine.units():
@@ -151,120 +159,125 @@ class _Reasoner:
                 fault = "this formula's strict DNF is too large to rank by free energy"
                 raise InputError(self._name, line, fault)
 
-    def _impossible(self) -> InputError:
+    def impossible(self) -> InputError:
         fault = "the hard formulas contradict " + ("what is given" if self._given else "each other")
+        if not all(self._problem.literal_weights.values()):
+            fault += ", or leave only worlds of weight 0"
         return InputError(self._name, None, f"no completion exists: {fault}")
 
-    def _seconds(self, share: float) -> float:
-        left = self._budget.to_deadline()
-        return share * (DEFAULT_SECONDS if math.isinf(left) else left)
+    def _seconds_left(self) -> float:
+        if self._settings.time_limit is not None:
+            return self._budget.to_deadline()
+        return max(DEFAULT_SECONDS - (working_time() - self._began), _LEAST_SECONDS)
 
     def answer(self, warnings: list[str]) -> Reasoning:
-        large = []
-        for component in sorted(components(self._factors), key=len):
-            is_few = len(scope_of(component)) <= MOST_VARIABLES
-            if is_few and seconds_needed(component) < self._budget.to_deadline() / 2:
-                self._methods["enumeration"] = None
-                self._add(
-                    exhaust(
-                        component,
-                        self._inverse_temperature,
-                        self._most_best,
-                        self._budget.check,
-                    )
-                )
-            else:
-                large.append(component)
-        end = working_time() + self._seconds(_DIAGRAM_SHARE)
-        rest = [each for part in large if not self._by_diagram(part, end) for each in part]
-        if rest:
-            self._by_sampling(rest, warnings)
+        self._budget.check()
+        if not self._compiled_whole():
+            groups, machine = groups_of(self._scored), self._machine
+            soft = (
+                soft_factors(groups) if machine is None else softened.free_energy_factors(machine)
+            )
+            if (conditioned := condition(hard_factors(groups) + soft, self._given)) is None:
+                raise NoWorldError
+            self._known = conditioned.known
+            parts = [Component(each) for each in sorted(components(conditioned.factors), key=len)]
+            if unsolved := self._exact.solve(parts, self._seconds_left):
+                self._estimate(unsolved)
         return self._combined(warnings)
 
-    def _add(self, part: Posterior | None) -> None:
-        if part is None:
-            raise self._impossible()
-        self._parts.append(part)
-
-    def _by_diagram(self, component: Sequence[Factor], end: float) -> bool:
-        diagram = Diagram(component)
-        for _ in diagram.build():
-            if working_time() > end or self._budget.cut_short():
-                break
-        if diagram.is_built:
-            if diagram.best_count == 0:
-                raise self._impossible()
-            self._methods[DIAGRAM] = None
-            best = diagram.best_worlds(range(min(diagram.best_count, self._most_best)))
-            marginals = diagram.marginals(self._inverse_temperature)
-            self._add(Posterior(diagram.variables, marginals, best, diagram.best_count))
-        return diagram.is_built
-
-    def _by_sampling(self, factors: list[Factor], warnings: list[str]) -> None:
-        settings, budget = self._settings, self._budget
-        found = (maxsat if self._problem.has_weights else sat)(
-            self._problem,
-            assume=sorted(self._known) + [x for part in self._parts for x in _first_best(part)],
-            engine=settings.engine,
-            time_limit=self._seconds(_OPTIMISING_SHARE),
-            threads=settings.threads,
-            seed=settings.seed,
-            stop=budget.stop,
+    def _compiled_whole(self) -> bool:
+        """Most large CNFs are compiled in less time than it would take to split them here."""
+        cnf = self._scored
+        if not isinstance(cnf, Cnf) or self._machine is not None:
+            return False
+        hard = cnf.clauses.hard
+        if hard.sum() <= MANY_CLAUSES or (cnf.clauses.lengths[~hard] != 1).any():
+            return False
+        whole = from_clauses(Task.of(cnf, self._given).clauses, cnf.variable_count)
+        return self._exact.by_compiler(
+            whole, min(_WHOLE_SHARE * self._seconds_left(), _WHOLE_SECONDS)
         )
-        if found.status == Status.UNSATISFIABLE:
-            raise self._impossible()
-        columns = np.array(sorted(scope_of(factors))) - 1
-        start = None if found.values is None else found.values[columns]
-        share = _UNLIMITED_SAMPLING_SHARE if settings.time_limit is None else _SAMPLING_SHARE
-        seconds = self._seconds(share)
-        sampled = estimate(
-            factors, self._inverse_temperature, start, settings.seed, budget, seconds
-        )
-        if sampled is None:
+
+    def _best_found(self) -> Bools:
+        settings, budget, assumed = self._settings, self._budget, sorted(self._known)
+        for part in self._exact.parts:
+            assumed += (np.sign(signed_literals(part.best[0])) * part.variables).tolist()
+        # If the first try finds no world at all, the rest of the time is no use without one.
+        for share in (_OPTIMISING_SHARE, _SAMPLING_SHARE):
+            found = (maxsat if self._scored.has_weights else sat)(
+                self._scored,
+                assume=assumed,
+                engine=settings.engine,
+                time_limit=share * self._seconds_left(),
+                threads=settings.threads,
+                seed=settings.seed,
+                stop=budget.stop,
+            )
+            if found.status == Status.UNSATISFIABLE:
+                raise NoWorldError
+            if found.values is not None:
+                is_proven = found.stopped == "proven" or not self._scored.has_weights
+                self._optimal = is_proven and self._machine is None
+                return found.values
             budget.check()
-            fault = "no assignment that satisfies the hard formulas was sampled in time"
-            raise LbmError(f"{self._name}: {fault}; give a longer time limit")
-        self._methods["sampling"] = None
-        self._optimal = found.stopped == "proven" and self._machine is None
-        self._errors = np.zeros(self._problem.variable_count)
-        self._errors[columns] = sampled.errors
-        self._add(sampled.posterior)
-        if not sampled.mixed:
-            warnings.append("the chains may not have mixed, so errors may be larger than stated")
+        fault = "no assignment that satisfies the hard formulas was found in time"
+        raise LbmError(f"{self._name}: {fault}; give a longer time limit")
 
-    def _best_worlds(self, free: Array) -> Iterator[Bools]:
-        world = self._base.copy()
-        columns = [np.array(part.variables) - 1 for part in self._parts] + list(free)
-        choices = [part.best for part in self._parts] + [np.array([False, True])] * len(free)
-        for _, choice in zip(range(self._most_best), product(*choices), strict=False):
-            for column, values in zip(columns, choice, strict=True):
-                world[column] = values
-            yield world.copy()
+    def _estimate(self, unsolved: list[Component]) -> None:
+        world, rng = self._best_found(), np.random.default_rng(self._settings.seed)
+        if not self._budget.cut_short():
+            load_samplers()
+        end = time.monotonic() + _SAMPLING_SHARE * self._seconds_left()
+        sizes = np.cumsum([len(each.factors) for each in reversed(unsolved)])[::-1]
+        for each, size in zip(unsolved, sizes.tolist(), strict=True):
+            share = replace(self._budget, goal=end).share(len(each.factors) / size)
+            start = world[np.array(each.variables) - 1]
+            self._estimates.append(
+                estimate(each, self._beta, start, RISK / len(unsolved), rng, share)
+            )
 
     def _combined(self, warnings: list[str]) -> Reasoning:
-        problem = self._problem
+        problem, estimates = self._problem, self._estimates
+        parts = self._exact.parts + [each.posterior for each in estimates]
         marginals = np.full(problem.variable_count, np.nan)
         for literal in self._known:
             marginals[abs(literal) - 1] = literal > 0
-        for part in self._parts:
-            marginals[np.array(part.variables) - 1] = part.marginals
+        base = marginals == 1
+        for part in parts:
+            marginals[np.array(part.variables, int) - 1] = part.marginals
         free = np.flatnonzero(np.isnan(marginals))
         marginals[free] = 0.5
-        worlds = list(self._best_worlds(free))
+        low, high = marginals.copy(), marginals.copy()
+        for posterior, bounds, _ in estimates:
+            columns = np.array(posterior.variables) - 1
+            low[columns], high[columns] = bounds.T
+        errors = np.maximum(marginals - low, high - marginals)
+        worlds = list(_best_worlds(base, parts, free, self._most_best))
         costs = [self._checked_cost(world) for world in worlds]
+        energy = None if self._machine is None else softened.free_energy(self._machine, worlds[0])
+        logs = [part.log_total for part in self._exact.parts] + [len(free) * math.log(2)]
+        logs.append(-float(costs[0] if energy is None else energy) / self._temperature)
+        if isinstance(problem, Cnf):
+            logs.append(log_weight(problem, worlds[0]))
+        log_low, log_high = (
+            math.fsum(logs + [each.log_bounds[end] for each in estimates]) for end in (0, 1)
+        )
         keys = problem.names or [str(number) for number in range(1, len(marginals) + 1)]
-        errors, machine = self._errors, self._machine
         return Reasoning(
             best=[as_assignment(world, problem.names) for world in worlds],
-            best_count=math.prod(part.best_count for part in self._parts) << len(free),
+            best_count=math.prod(part.best_count for part in parts) << len(free),
             cost=costs[0],
             marginals=dict(zip(keys, marginals.tolist(), strict=True)),
-            exact=errors is None,
-            errors=None if errors is None else dict(zip(keys, errors.tolist(), strict=True)),
+            exact=not estimates,
+            errors=dict(zip(keys, errors.tolist(), strict=True)) if estimates else None,
             optimal=self._optimal,
-            method=" and ".join(self._methods) or "propagation",
+            method=" and ".join([*self._exact.methods, *["sampling"] * bool(estimates)])
+            or "propagation",
+            bounds=dict(zip(keys, zip(low.tolist(), high.tolist(), strict=True), strict=True)),
+            log_partition=math.fsum(logs + [each.posterior.log_total for each in estimates]),
+            log_partition_bounds=(log_low, log_high),
             costs=costs,
-            free_energy=None if machine is None else softened.free_energy(machine, worlds[0]),
+            free_energy=energy,
             warnings=tuple(warnings),
         )
 
@@ -275,5 +288,11 @@ class _Reasoner:
         return self._problem.shown(cost)
 
 
-def _first_best(part: Posterior) -> list[int]:
-    return list(np.where(part.best[0], part.variables, np.negative(part.variables)).tolist())
+def _best_worlds(base: Bools, parts: list[Posterior], free: Array, most: int) -> Iterator[Bools]:
+    world = base.copy()
+    columns = [np.array(part.variables, int) - 1 for part in parts] + list(free)
+    choices = [part.best for part in parts] + [np.array([False, True])] * len(free)
+    for _, choice in zip(range(most), product(*choices), strict=False):
+        for column, values in zip(columns, choice, strict=True):
+            world[column] = values
+        yield world.copy()

@@ -37,6 +37,7 @@ class SolvingCommand(NamedTuple):
         *,
         format: str | None = None,
         relaxed: bool = False,
+        names: bool = False,
         weights: Iterable[Weight] | None = None,
         engine: str = "auto",
         device: str = "cpu",
@@ -85,6 +86,8 @@ def run_command(
 
     def read(warn: Callable[[str], None], checkpoint: Checkpoint) -> Problem:
         problem = inputs.load(source, command.usual_format, warn, checkpoint)
+        if command.optimising:
+            warn_of_literal_weights(name, source, problem, warn)
         return interpreted(name, source, problem)
 
     settings = replace(settings, time_limit=settings.seconds(command.is_always_timed))
@@ -119,6 +122,13 @@ def interpreted(command: str, source: Source, problem: Problem) -> Problem:
             fault = "this has weights"
         raise InputError(source_name(source), line, f"{fault}; for weights, use maxsat")
     return problem
+
+
+def warn_of_literal_weights(
+    command: str, source: Source, problem: Problem, warn: Callable[[str], None]
+) -> None:
+    if problem.literal_weights:
+        warn(f"{source_name(source)}: {command} ignores literal weights; reason uses them")
 
 
 def refuse_graph(source: Source, problem: Problem) -> Problem:

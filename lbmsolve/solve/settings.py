@@ -32,6 +32,8 @@ class InputOptions:
     format: str | None = None
     # Read a file that has fewer clauses than its header declares.
     relaxed: bool = False
+    # Call a CNF's variables as its comments do.
+    names: bool = False
     # For a list of clauses: the weight of each, or None for a hard one.
     weights: Iterable[Weight] | None = None
 

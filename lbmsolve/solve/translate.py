@@ -9,7 +9,7 @@ from lbmsolve.formats.sources import Source, load_problem, source_name
 from lbmsolve.logic.given import Given, resolve_literals
 from lbmsolve.logic.weights import parse_weight
 from lbmsolve.rbm.translation import TooLargeError, Translation, translate_problem
-from lbmsolve.solve.api import refuse_graph
+from lbmsolve.solve.api import refuse_graph, warn_of_literal_weights
 from lbmsolve.support.errors import InputError, UsageError
 from lbmsolve.support.files import FilePath
 
@@ -36,6 +36,7 @@ def translate(
     margin, factor = exact_option("epsilon", epsilon), exact_option("the confidence", confidence)
     problem = load_problem(source, format=format, relaxed=relaxed, usual_format="lbm", warn=warn)
     clamped = resolve_literals(refuse_graph(source, problem), given)
+    warn_of_literal_weights("translate", source, problem, warn)
     try:
         return translate_problem(
             problem, clamped=clamped, epsilon=margin, confidence=factor, fold=fold

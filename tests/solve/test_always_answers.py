@@ -46,7 +46,7 @@ def stuck(monkeypatch, release):
     monkeypatch.setattr(EngineFactory, "start", load)
     monkeypatch.setattr(tempering, "warm", load)
     monkeypatch.setattr(workers, "_LESSER_DELAY", -1.0)
-    monkeypatch.setattr(hunt, "_HEAD_START", -1.0)
+    monkeypatch.setattr(hunt, "_HEAD_START", -0.1)
     return begun
 
 
@@ -105,7 +105,8 @@ def test_the_prover_works_while_engines_load(stuck, threads, steps):
     assert stuck.is_set() or threads > 1
 
 
-def test_models_are_listed_while_the_chains_load(stuck):
+def test_models_are_listed_while_the_chains_load(monkeypatch, stuck):
+    monkeypatch.setattr("lbmsolve.reasoning.models.few_models", lambda *_: None)
     found = lbmsolve.models([[1, 2], [-1, -2]], threads=1, time_limit=TIMEOUT)
     assert stuck.wait(timeout=TIMEOUT)
     assert sorted(found.models) == [[-1, 2], [1, -2]]

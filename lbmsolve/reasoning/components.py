@@ -1,0 +1,102 @@
+"""Exact inference, component by component, each by the method that suits it."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from lbmsolve.counting import narrow
+from lbmsolve.counting.cost_tables import CostTable, cost_tables
+from lbmsolve.counting.exhaustive import MOST_VARIABLES, exhaust, seconds_needed
+from lbmsolve.counting.posterior import Posterior
+from lbmsolve.counting.weighted_cnf import COMPILER, WeightedCnf, weighted_cnf
+from lbmsolve.logic.factors import Factor, scope_of
+from lbmsolve.support.arrays import Array
+from lbmsolve.support.errors import TooHardError
+from lbmsolve.support.loading import LOADING, working_time
+from lbmsolve.support.supervisor import Budget
+
+ENUMERATION = "enumeration"
+# Below the first of these seconds, enumeration beats planning; below the second, tables beat
+# loading the compiler.
+_INSTANT, _QUICK = 0.005, 1.5
+# With no time limit, tables may take this long.
+_LONGEST = 60.0
+# The compiler's part of the time. It seldom finishes among soft formulas, which force nothing.
+_HARD_SHARE, _SOFT_SHARE = 0.75, 0.4
+
+
+class Component:
+    def __init__(self, factors: Sequence[Factor]) -> None:
+        self.factors, self.variables = factors, sorted(scope_of(factors))
+        # What a compiler has proven before it was stopped: by variable, and for the log partition
+        # function, in which `log_cost` is left out of every world's cost.
+        self.bounds: Array = np.tile([0.0, 1.0], (len(self.variables), 1))
+        self.log_bounds, self.log_cost = (-math.inf, math.inf), 0
+
+    @cached_property
+    def tables(self) -> tuple[list[CostTable], int]:
+        return cost_tables(self.factors, self.variables[-1])
+
+
+class ExactInference:
+    """Raises `NoWorldError` as soon as one component has no world."""
+
+    def __init__(self, inverse_temperature: float, most_best: int, budget: Budget) -> None:
+        self._beta, self._most_best, self._budget = inverse_temperature, most_best, budget
+        self.parts: list[Posterior] = []
+        self.methods: dict[str, None] = {}
+
+    def solve(self, components: list[Component], left: Callable[[], float]) -> list[Component]:
+        """Returns those that are left. `left` gives the seconds to plan for."""
+        slow = [each for each in components if not self._by_tables(each)]
+        wide = [factor for each in slow for factor in each.factors if len(factor.scope) > 1]
+        is_soft = 2 * sum(factor.costs is not None for factor in wide) > len(wide)
+        end, unsolved = working_time() + left() * (_SOFT_SHARE if is_soft else _HARD_SHARE), []
+        for place, each in enumerate(slow):
+            # Smaller ones come first, and what they leave of their time goes to the larger.
+            seconds = (end - working_time()) / math.sqrt(len(slow) - place)
+            if not (seconds > 0 and self.by_compiler(weighted_cnf(each.factors), seconds, each)):
+                unsolved.append(each)
+        return unsolved
+
+    def _add(self, method: str, part: Posterior) -> bool:
+        self.methods[method] = None
+        self.parts.append(part)
+        return True
+
+    def _by_tables(self, component: Component) -> bool:
+        factors, variables, budget = component.factors, component.variables, self._budget
+        allowed = min(budget.to_deadline() / 2, _LONGEST)
+        listing = seconds_needed(factors) if len(variables) <= MOST_VARIABLES else math.inf
+        if listing > _INSTANT:
+            plan = narrow.Narrow(component.tables[0], min(allowed, listing), budget)
+            if plan.seconds < math.inf:
+                is_slow = plan.seconds > _QUICK and any(each.costs is None for each in factors)
+                if is_slow and self.by_compiler(weighted_cnf(factors), plan.seconds / 3):
+                    return True
+                with suppress(TooHardError):
+                    found = plan.posterior(variables, self._beta, self._most_best)
+                    return self._add(narrow.NAME, found)
+        if listing > allowed:
+            return False
+        return self._add(ENUMERATION, exhaust(factors, self._beta, self._most_best, budget.check))
+
+    def by_compiler(self, cnf: WeightedCnf, seconds: float, into: Component | None = None) -> bool:
+        """If it does not finish, what it has proven goes `into` the component."""
+        with LOADING:
+            from lbmsolve.counting import wide
+
+        compiler, end = wide.compiler_for(cnf, self._beta), working_time() + seconds
+        with suppress(MemoryError):
+            while not compiler.step() and compiler.keeps_circuit and working_time() < end:
+                self._budget.check()
+            if compiler.done and compiler.keeps_circuit:
+                found = wide.posterior(cnf, compiler.circuit(), self._beta, self._most_best)
+                return self._add(COMPILER, found)
+        if into is not None:
+            into.bounds = compiler.marginal_bounds()[: len(cnf.variables)]
+            into.log_bounds, into.log_cost = compiler.bounds(), cnf.constant
+        return False
