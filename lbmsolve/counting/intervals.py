@@ -218,7 +218,7 @@ def narrow(
     if chains and 1000 * chains.seconds_per_sweep > budget.left():
         settling = None
     marginal_risk = goal.risk / 2 if settling else goal.risk
-    seconds, chains_lead = _FIRST_ROUND, False
+    seconds, spent, chains_lead = _FIRST_ROUND, 0.0, False
     while True:
         importance.run(seconds / 8 if chains_lead else seconds, rng, budget)
         found = importance.estimate(goal.risk, marginal_risk)
@@ -239,7 +239,10 @@ def narrow(
             with suppress(OutOfTimeError, StopIteration):
                 if importance.mean_weight() < _GOOD_WEIGHT:
                     importance.offer(latest := next(offers))
-        seconds *= _GROWTH if seconds < 0.2 else 1.15
+        # Errors fall as the root of the work, which tells when the last round is near.
+        spent += seconds
+        short = max(float(found.errors.max(initial=0)) / goal.tolerance, 1) ** 2 - 1 or math.inf
+        seconds = min(seconds * (_GROWTH if seconds < 0.2 else 1.15), spent * (short + 0.03))
 
 
 def _combined(found: Estimate, settling: _Settling, risk: float) -> tuple[Estimate, bool]:

@@ -25,12 +25,7 @@ def eliminate(
     scopes: Iterable[tuple[int, ...]], affordable: float, budget: Budget
 ) -> Elimination | None:
     """The cheapest order found. None if every one makes a table past `MAX_WIDTH`."""
-    graph: Graph = {}
-    for scope in scopes:
-        for node in scope:
-            graph.setdefault(node, set()).update(scope)
-    for node, around in graph.items():
-        around.remove(node)
+    graph = _graph(scopes)
     easy = _strip_simplicial(graph, budget)
     best, effort, rng = None, 0, random.Random(0)
     # Searching may take a third as long as using the order would.
@@ -49,6 +44,26 @@ def eliminate(
         return None
     entries = best.entries + sum(2 << len(around) for _, around in easy)
     return Elimination(easy + best.cliques, entries)
+
+
+def is_surely_too_wide(scopes: Iterable[tuple[int, ...]]) -> bool:
+    """Whether some variables each have `MAX_WIDTH` neighbours among themselves. It is quick."""
+    graph = _graph(scopes)
+    pending = list(graph)
+    for node in pending:
+        if node in graph and len(graph[node]) < MAX_WIDTH:
+            pending += _remove(graph, node)
+    return bool(graph)
+
+
+def _graph(scopes: Iterable[tuple[int, ...]]) -> Graph:
+    graph: Graph = {}
+    for scope in scopes:
+        for node in scope:
+            graph.setdefault(node, set()).update(scope)
+    for node, around in graph.items():
+        around.remove(node)
+    return graph
 
 
 def _fill(graph: Graph, node: int) -> int:

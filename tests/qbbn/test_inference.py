@@ -144,6 +144,14 @@ def test_intervals_cover_the_truth_and_are_tight(rare):
     assert max(errors) <= 0.02
 
 
+def test_rare_causes_fire_as_often_as_they_should():
+    chances = [0.029, 0.01, 0.002, 0.02]
+    text = "".join(f"0.4: a{i}\n{p}: a{i} -> b{i}\nquery b{i}\n" for i, p in enumerate(chances))
+    found = Network.parse(text).query(["a0", "b0 & b3"], method="sample", tolerance=0.001)
+    assert [found[f"b{i}"] for i in range(4)] == pytest.approx([0.4 * p for p in chances], rel=0.08)
+    assert found["b0 & b3"] == pytest.approx(0.16 * 0.029 * 0.02, rel=0.25)
+
+
 def test_annealed_estimates_are_near_the_truth():
     gaps = []
     for seed in range(40):

@@ -12,6 +12,7 @@ from lbmsolve.support.random_words import random_word, uniform
 _NONE = np.uint64(0)
 _ONE = np.uint64(1)
 _ALL = ~_NONE
+_RARE = 0.03
 
 
 @inlined
@@ -31,6 +32,35 @@ def _coins(probability: float, lanes: np.uint64, state: Array) -> np.uint64:
 
 
 @inlined
+def _lane_count(lanes: np.uint64) -> int:
+    """The compiler turns this loop into one instruction."""
+    count = 0
+    while lanes:
+        lanes, count = lanes & (lanes - _ONE), count + 1
+    return count
+
+
+@inlined
+def _rare_coins(
+    hazard: float, lanes: np.uint64, wait: float, state: Array
+) -> tuple[np.uint64, float]:
+    """Each lane uses up -log(1 - probability) of an exponential wait, and fires if that ends it.
+
+    The wait has no memory, so what is left of it serves the next rule.
+    """
+    heads = _NONE
+    while lanes and wait <= hazard * _lane_count(lanes):
+        rest = lanes & (lanes - _ONE)
+        if wait == 0:
+            wait = -math.log1p(-uniform(state))
+        elif wait <= hazard:
+            heads, lanes, wait = heads | (lanes ^ rest), rest, 0.0
+        else:
+            lanes, wait = rest, wait - hazard
+    return heads, wait - hazard * _lane_count(lanes)
+
+
+@inlined
 def _holds(starts: Array, literals: Array, rule: int, values: Array, lanes: np.uint64) -> np.uint64:
     for position in range(starts[rule], starts[rule + 1]):
         literal = literals[position]
@@ -41,8 +71,8 @@ def _holds(starts: Array, literals: Array, rule: int, values: Array, lanes: np.u
 @kernel
 def draw(flat: FlatNetwork, chances: Array, state: Array, worlds: Array, kept: Array) -> None:
     """Fill each row of `worlds`, and mark in `kept` the lanes that agree with the evidence."""
-    rule_starts, bias, observed, cycle_ends, starts, on, _, literals = flat
-    tried, odds = np.empty(len(on), np.uint64), np.empty(64)
+    rule_starts, bias, observed, cycle_ends, starts, on, off, literals = flat
+    tried, odds, wait = np.empty(len(on), np.uint64), np.empty(64), 0.0
     for row in range(len(worlds)):
         values, alive, gate = worlds[row], _ALL, 0
         while gate < len(bias) and alive:
@@ -66,7 +96,11 @@ def draw(flat: FlatNetwork, chances: Array, state: Array, worlds: Array, kept: A
                             lanes = _holds(starts, literals, rule, values, undecided)
                             if lanes:
                                 tried[rule] |= lanes
-                                values[member] |= _coins(chances[rule], lanes, state)
+                                if chances[rule] < _RARE:
+                                    lanes, wait = _rare_coins(-off[rule], lanes, wait, state)
+                                else:
+                                    lanes = _coins(chances[rule], lanes, state)
+                                values[member] |= lanes
                                 changed = cycle_ends[gate] > 0
                     backward = not backward
             else:
