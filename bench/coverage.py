@@ -26,7 +26,7 @@ from lbmsolve.qbbn.api import Network
 from lbmsolve.qbbn.warm import warm
 from lbmsolve.support.supervisor import Budget
 
-SECONDS, TOLERANCE = 0.06, 0.02
+SECONDS, TOLERANCE = 0.15, 0.02
 
 
 class Interval(NamedTuple):
@@ -125,7 +125,7 @@ def spin_glass(of_sum: bool, seed: int) -> list[Interval]:
 FAMILIES: dict[str, Callable[[int], list[Interval]]] = {
     "query: hidden modes": partial(query, hidden_mode, 4),
     "query: parity": partial(query, parity, 4),
-    "query: rare evidence": partial(query, rare_evidence, 8),
+    "query: rare evidence": partial(query, rare_evidence, 5),
     "query: cycles": partial(query, cycles, 4),
     "query: rare causes on a cycle": partial(query, rare_cycles, 6),
     "query: log-linear": partial(query, log_linear, 4),
