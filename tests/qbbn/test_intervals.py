@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from lbmsolve.batch.table import _answer_text
 from lbmsolve.qbbn.api import Network
 from lbmsolve.support.interval_text import estimate_text
 from tests.waiting import TIMEOUT
@@ -115,3 +116,9 @@ def test_printed_intervals_are_rounded_outwards():
         a, word, b = re.match(r"(\S+) (±|to) (\S+)", estimate_text(middle, low, high)).groups()
         ends = (float(a), float(b)) if word == "to" else (float(a) - float(b), float(a) + float(b))
         assert ends[0] <= low < high <= ends[1]
+
+
+def test_the_csv_shows_intervals_and_no_bar_from_a_line_without_one():
+    answer = {"query": "a", "probability": 0.5, "exact": False, "error": 0.003}
+    assert _answer_text(answer | {"low": 0.49701, "high": 0.502}) == "a = 0.5000 ± 0.0030 (95%)"
+    assert _answer_text(answer) == "a = 0.00 to 1.00 (95%); the estimate 0.5 is unverified"
