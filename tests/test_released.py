@@ -65,6 +65,13 @@ def test_a_batch_resumes_and_agrees_with_a_fresh_one(tmp_path):
             assert new["probability"] == pytest.approx(old["probability"])
 
 
+def test_a_model_saved_whole_after_use_opens():
+    torch = pytest.importorskip("torch")
+    layer = torch.load(RELEASED / "layer.pt", weights_only=False)
+    found = layer.infer(torch.full((4,), 0.3))
+    assert found.tolist() == pytest.approx([0.1648, 0.4176, 0.4176, 0.3758], abs=1e-4)
+
+
 def test_a_layers_state_loads():
     torch = pytest.importorskip("torch")
     from lbmsolve.learn.torch import LogicLayer

@@ -26,7 +26,7 @@ def addition_layer() -> LogicLayer:
     )
     rules = [f"exactly(1, {', '.join(names)})" for names in (a, b, total)]
     rules += [f"a{i} & b{j} -> sum{i + j}" for i, j in product(range(10), repeat=2)]
-    return LogicLayer(parse_lbm("\n".join(rules)), names=a + b + total)
+    return LogicLayer(parse_lbm("\n".join(rules)), names=a + b + total, categorical=[a, b, total])
 
 
 class Experiment:

@@ -59,7 +59,9 @@ def part_of_layer(ontology: Ontology, types: list[str]) -> LogicLayer:
     for whole in types:
         is_part = " | ".join(f'"x1={part}"' for part in ontology.get(whole, ())) or "false"
         rules.append(f'"x2={whole}" -> (partOf <-> ({is_part}))')
-    return LogicLayer(parse_lbm("\n".join(rules)), names=[*first, *second, "partOf"])
+    return LogicLayer(
+        parse_lbm("\n".join(rules)), names=[*first, *second, "partOf"], categorical=[first, second]
+    )
 
 
 class Pairs(NamedTuple):

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from importlib.util import find_spec
 from numbers import Real
+from typing import Any, Literal
 
 from lbmsolve.learn.layer import MissingTorchError
 from lbmsolve.support.supervisor import OutOfTimeError
@@ -18,32 +19,47 @@ import torch
 from torch import Tensor
 
 from lbmsolve.formats.sources import Source
+from lbmsolve.learn.layer import old_pickles
+from lbmsolve.learn.layer.approximations import BeliefPropagation, IndependentRules
+from lbmsolve.learn.layer.categorical import (
+    CERTAIN_LOGIT,
+    Categorical,
+    exactly_ones,
+    log_scale,
+    softmax_column,
+)
 from lbmsolve.learn.layer.energy import Energy
-from lbmsolve.learn.layer.posterior import Exact, Propagated
 from lbmsolve.learn.layer.rules import fingerprint, read_rules
 from lbmsolve.learn.layer.search import NO_WORLD_IN_TIME, Projector
-from lbmsolve.learn.layer.unknowns import enumerated
+from lbmsolve.learn.layer.sums import marginals, sums
+from lbmsolve.learn.layer.unknowns import MOST_UNKNOWNS, enumerated
 from lbmsolve.logic.given import Numbering
 from lbmsolve.logic.names import normalised
-from lbmsolve.support.errors import UsageError
+from lbmsolve.support.arrays import Array
+from lbmsolve.support.errors import TooHardError, UsageError
 
-__all__ = ["ApproximateWarning", "LogicLayer", "UnprovenWarning"]
+__all__ = ["LogicLayer", "SoftmaxWarning", "UnprovenWarning"]
 
 LAYER_STATE_VERSION = 1
 _USUAL_CONFIDENCE = 5.0
 _USUAL_SECONDS = 30.0
-# Logits past this are certainties: sums of larger ones would swallow the rest.
-_CERTAIN_LOGIT = 1e9
 # Past this logit, a probability is within 1e-11 of 0 or 1.
 _SATURATED = 26.0
 # How far outside [0, 1] rounding may leave a probability.
 _ROUNDING = 1e-5
+_TOO_ENTANGLED = (
+    "these rules are too entangled to sum exactly; for an approximation with no bound on its "
+    'error, pass approximation="independent_rules" to log_probability or '
+    'approximation="belief_propagation" to infer'
+)
 
 Names = str | Sequence[str]
 
+old_pickles.register()
 
-class ApproximateWarning(UserWarning):
-    """The rules are too entangled for exact probabilities."""
+
+class SoftmaxWarning(UserWarning):
+    """Columns that look like a softmax's outputs were read as independent."""
 
 
 class UnprovenWarning(UserWarning):
@@ -56,6 +72,9 @@ class LogicLayer(torch.nn.Module):
     `rules` is a path, what `parse_lbm` returns, or a list of clauses. With `logits=True`, methods
     take log odds in place of probabilities. Results have their input's device and float dtype,
     except that losses are never in half precision, which would overflow or round away a rule.
+
+    Columns are independent, as sigmoid outputs are, except that each list of names in `categorical`
+    is one choice among them, as a softmax's outputs are.
     """
 
     def __init__(
@@ -63,6 +82,7 @@ class LogicLayer(torch.nn.Module):
         rules: Source,
         names: Sequence[str] | None = None,
         *,
+        categorical: Iterable[Sequence[str]] | None = None,
         confidence: float | None = None,
         epsilon: float = 0.5,
     ) -> None:
@@ -72,8 +92,14 @@ class LogicLayer(torch.nn.Module):
         if confidence is not None and not 0 < confidence < math.inf:
             raise UsageError("the confidence must be above 0")
         self.rules = read_rules(rules, names)
-        self._energy, self._search = Energy(self.rules), Projector(self.rules)
         self._numbering = Numbering(self.rules)
+        groups = [] if categorical is None else categorical
+        if not isinstance(groups, Iterable) or isinstance(groups, str | Mapping):
+            raise UsageError("categorical must be a list of lists of names")
+        self._categorical = Categorical(self.rules, [self.columns(group) for group in groups])
+        self._is_declared = categorical is not None
+        self._energy = Energy(self.rules)
+        self._search = Projector(self._categorical.added_to(self.rules))
         if confidence is None:
             # A rule over n names has up to n near misses, which must not add up to a match.
             widest = max((group.slot_count for group in self.rules.groups), default=0)
@@ -86,7 +112,7 @@ class LogicLayer(torch.nn.Module):
 
     @property
     def exact(self) -> bool:
-        """Whether `infer` and `log_probability` are exact for every input."""
+        """Whether `infer` and `log_probability` need no approximation, whatever the input."""
         return self._search.circuit is not None
 
     def columns(self, names: Names) -> list[int]:
@@ -104,28 +130,60 @@ class LogicLayer(torch.nn.Module):
     def free_energy(self, values: Tensor, *, logits: bool = False) -> Tensor:
         """The machine's free energy for each case. It is low where the rules hold."""
         rows = self._rows(values, logits)
-        found = self._energy(rows.sigmoid() if logits else rows, self.confidence, self.epsilon)
+        chances = self._categorical.probabilities(rows) if logits else rows
+        found = self._energy(chances, self.confidence, self.epsilon)
         return found.reshape(values.shape[:-1])
 
-    def log_probability(self, values: Tensor, *, logits: bool = False) -> Tensor:
-        """That independent draws satisfy the hard rules, each world weighed by exp(-cost)."""
+    def log_probability(
+        self,
+        values: Tensor,
+        *,
+        logits: bool = False,
+        approximation: Literal["independent_rules"] | None = None,
+    ) -> Tensor:
+        """That a draw from `values` satisfies the hard rules, each world weighed by exp(-cost).
+
+        It is exact or an error, unless an `approximation` is named.
+        """
+        _check_approximation(approximation, "independent_rules")
         rows = self._rows(values, logits)
-        found = self._inference().log_probability(_log_odds(rows, logits, values.dtype))
+        odds = self._odds(rows, logits, values.dtype)
+        if approximation:
+            found = self._independent_rules.log_probability(odds)
+        elif (circuit := self._search.circuit) is not None:
+            found = sums(circuit, odds)[2] - log_scale(odds[:, self._categorical.columns])
+        else:
+            raise TooHardError(_TOO_ENTANGLED)
         return found.reshape(values.shape[:-1]).to(rows.dtype).to(rows.device)
 
     def infer(
-        self, values: Tensor, targets: Names | None = None, *, logits: bool = False
+        self,
+        values: Tensor,
+        targets: Names | None = None,
+        *,
+        logits: bool = False,
+        approximation: Literal["belief_propagation"] | None = None,
     ) -> Tensor:
         """The probabilities of `targets` given the rules and the other columns.
 
         What the targets' own columns hold is ignored. With no targets, every column is evidence,
-        and the result has them all.
+        and the result has them all. It is exact or an error, unless an `approximation` is named.
         """
+        _check_approximation(approximation, "belief_propagation")
         unknown = [] if targets is None else self.columns(targets)
-        odds = _log_odds(self._rows(values, logits, unknown), logits, values.dtype)
-        found = None if self.exact else enumerated(self.rules, odds)
-        if found is None:
-            found = self._inference().marginals(odds)
+        self._categorical.check_whole(unknown)
+        odds = self._odds(self._rows(values, logits, unknown), logits, values.dtype)
+        if approximation:
+            found = self._belief_propagation.marginals(odds)
+        elif (circuit := self._search.circuit) is not None:
+            found = marginals(circuit, odds)
+        elif (few := enumerated(self.rules, self._categorical.groups, odds)) is not None:
+            found = few
+        else:
+            raise TooHardError(
+                f"{_TOO_ENTANGLED}; infer is exact if each case has at most {MOST_UNKNOWNS} "
+                "columns other than 0 or 1"
+            )
         return _like(values, found if targets is None else found[:, unknown])
 
     def project(
@@ -145,7 +203,7 @@ class LogicLayer(torch.nn.Module):
         Without it, any that is not gives an `UnprovenWarning`.
         """
         kept, rows = self.columns(keep), self._rows(values, logits).detach().cpu().double()
-        scores = _leanings(rows, logits)
+        scores = _leanings(self._categorical.column_logits(rows) if logits else rows, logits)
         wanted = scores[:, kept] > 0
         scores[:, kept] = torch.where(wanted, math.inf, -math.inf).to(scores)
         _check_search(values, time_limit, proven)
@@ -171,7 +229,7 @@ class LogicLayer(torch.nn.Module):
 
         `time_limit` and `proven` are as for `project`.
         """
-        odds = _log_odds(self._rows(values, logits).detach(), logits, values.dtype)
+        odds = self._odds(self._rows(values, logits).detach(), logits, values.dtype)
         _check_search(values, time_limit, proven)
         worlds, is_best = map(torch.from_numpy, self._search.best(odds.numpy(), False, time_limit))
         _report(is_best, proven)
@@ -179,7 +237,8 @@ class LogicLayer(torch.nn.Module):
 
     def satisfied(self, values: Tensor, *, logits: bool = False) -> Tensor:
         """For each case, whether its rounded values satisfy every rule, the soft ones too."""
-        worlds = self._rows(values, logits) > (0 if logits else 0.5)
+        rows = self._rows(values, logits).detach()
+        worlds = self._categorical.column_logits(rows) > 0 if logits else rows > 0.5
         found = torch.from_numpy(self._search.holds(worlds.cpu().numpy()))
         return found.reshape(values.shape[:-1]).to(values.device)
 
@@ -209,16 +268,42 @@ class LogicLayer(torch.nn.Module):
             )
         return rows.clamp(0, 1)
 
-    @cached_property
-    def _posterior(self) -> Exact | Propagated:
-        circuit = self._search.circuit
-        return Propagated(self.rules) if circuit is None else Exact(circuit, self._search.unit)
+    def _odds(self, rows: Tensor, logits: bool, dtype: torch.dtype) -> Tensor:
+        """Log odds in float64 on the CPU. Certainties become infinite, and pass no gradient."""
+        rows = rows.cpu().double()
+        if not logits and (column := softmax_column(self._undeclared, rows)) is not None:
+            message = (
+                f"{self.names[column]} and the other columns of its exactly-one rule sum to 1 but "
+                "are read as independent; if they are a softmax's outputs, give LogicLayer their "
+                "names in categorical=[[...]], and if not, pass categorical=[]"
+            )
+            warnings.warn(message, SoftmaxWarning, stacklevel=3)
+        odds = _log_odds(rows, logits, dtype)
+        if self._categorical.groups:
+            odds = self._categorical.with_odds(odds, rows if logits else _logs(rows, dtype))
+        if odds.requires_grad:
+            odds.register_hook(_refuse_second_derivatives)  # type: ignore[no-untyped-call]
+        return odds
 
-    def _inference(self) -> Exact | Propagated:
-        if not self.exact:
-            message = "these rules are too entangled to sum exactly, so this is an approximation"
-            warnings.warn(message, ApproximateWarning, stacklevel=3)
-        return self._posterior
+    @cached_property
+    def _undeclared(self) -> list[Array]:
+        return [] if self._is_declared else exactly_ones(self.rules)
+
+    @cached_property
+    def _independent_rules(self) -> IndependentRules:
+        return IndependentRules(self.rules, self._categorical.groups)
+
+    @cached_property
+    def _belief_propagation(self) -> BeliefPropagation:
+        return BeliefPropagation(self.rules, self._categorical.groups)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_categorical" not in state:  # See `old_pickles`.
+            rules = state["rules"]
+            state.pop("_posterior", None)
+            state |= {"_categorical": Categorical(rules, []), "_is_declared": False}
+            state |= {"_search": Projector(rules), "_numbering": Numbering(rules)}
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
 
     def get_extra_state(self) -> Tensor:
         """JSON in a tensor of bytes, which `weights_only` loading and safetensors both accept."""
@@ -250,6 +335,11 @@ class LogicLayer(torch.nn.Module):
         return f"rules={len(self.rules.formulas)}, {sizes}, confidence={self.confidence:g}"
 
 
+def _check_approximation(given: object, offered: str) -> None:
+    if given is not None and given != offered:
+        raise UsageError(f'this method\'s approximation is "{offered}", not {given!r}')
+
+
 def _check_search(values: Tensor, time_limit: object, proven: object) -> None:
     if not (isinstance(time_limit, Real) and float(time_limit) >= 0):
         raise UsageError("the time limit must be 0 seconds or more; math.inf is none")
@@ -271,21 +361,24 @@ def _report(is_best: Tensor, proven: Tensor | None) -> None:
 
 
 def _log_odds(rows: Tensor, logits: bool, dtype: torch.dtype) -> Tensor:
-    """In float64 on the CPU. Certainties become infinite, and pass no gradient."""
-    rows = rows.cpu().double()
     if logits:
-        odds, true, false = rows, rows > _CERTAIN_LOGIT, rows < -_CERTAIN_LOGIT
+        odds, true, false = rows, rows > CERTAIN_LOGIT, rows < -CERTAIN_LOGIT
     else:
-        true, false = rows == 1, rows == 0
-        fixed = rows.detach()
-        # The slope is 1 / (p(1 - p)), up to what the input's gradient can hold.
-        steepest = 1e3 if dtype == torch.float16 else 1e30
-        slope = (fixed * (1 - fixed)).reciprocal().clamp_max(steepest)
-        odds = fixed.logit() + (rows - fixed) * slope
-    odds = odds.masked_fill(true, math.inf).masked_fill(false, -math.inf)
-    if odds.requires_grad:
-        odds.register_hook(_refuse_second_derivatives)  # type: ignore[no-untyped-call]
-    return odds
+        odds, true, false = rows.detach().logit(), rows == 1, rows == 0
+        if not rows.requires_grad:
+            return odds
+        odds = odds + _moving(rows, rows.detach() * (1 - rows.detach()), dtype)
+    return odds.masked_fill(true, math.inf).masked_fill(false, -math.inf)
+
+
+def _logs(rows: Tensor, dtype: torch.dtype) -> Tensor:
+    return rows.detach().log() + _moving(rows, rows.detach(), dtype)
+
+
+def _moving(rows: Tensor, run: Tensor, dtype: torch.dtype) -> Tensor:
+    """Zeros whose slope is 1 / `run`, up to what the input's gradient can hold."""
+    steepest = 1e3 if dtype == torch.float16 else 1e30
+    return (rows - rows.detach()) * run.reciprocal().clamp_max(steepest)
 
 
 def _refuse_second_derivatives(_: Tensor) -> None:

@@ -6,6 +6,7 @@ import math
 import random
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,12 +16,10 @@ from scipy.optimize import linear_sum_assignment
 import lbmsolve
 from lbmsolve import LbmError, UsageError, parse_lbm
 from lbmsolve.generate.formulas import sudoku
-from lbmsolve.learn.layer import linear, unknowns
-from lbmsolve.learn.torch import ApproximateWarning, LogicLayer
+from lbmsolve.learn.layer import linear
+from lbmsolve.learn.torch import LogicLayer, SoftmaxWarning
 from tests.formulas import RandomBase, listed, worlds
 from tests.waiting import TIMEOUT
-
-pytestmark = pytest.mark.filterwarnings("ignore::lbmsolve.learn.torch.ApproximateWarning")
 
 XOR = "(x ^ y) <-> z"
 MIXED = "exactly(1, a, b, c)\n2: a -> d\n0.5: d ^ e\nb | ~e"
@@ -28,31 +27,31 @@ LOSSES = ["free_energy", "log_probability"]
 ASSIGNMENTS = ["infer", "project", "most_probable"]
 
 
-def layer_of(text, circuit=True, **options):
-    """Without `circuit`, it takes the ways meant for rules too large to compile."""
+def layer_of(text, way="circuit", **options):
+    """The other ways are meant for rules too large to compile."""
     layer = LogicLayer(parse_lbm(text), **options)
-    if not circuit:
+    if way != "circuit":
         layer._search.circuit = None
+        layer.log_probability = partial(layer.log_probability, approximation="independent_rules")
+    if way == "propagation":
+        layer.infer = partial(layer.infer, approximation="belief_propagation")
     return layer
 
 
 @pytest.fixture(params=["circuit", "enumeration", "propagation"])
-def circuit(request, monkeypatch):
-    """Each way to infer in turn."""
-    if request.param == "propagation":
-        monkeypatch.setattr(unknowns, "MOST_UNKNOWNS", -1)
-    return request.param == "circuit"
+def way(request):
+    return request.param
 
 
 def beliefs(*shape, seed=0):
     return torch.rand(shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
 
 
-def random_cases(count, circuit=True, **options):
+def random_cases(count, way="circuit", **options):
     """A layer, its models as rows, and their costs."""
     for seed in range(count):
         base = RandomBase(random.Random(seed), most_names=6, **options)
-        layer = layer_of(base.text, circuit, names=[f"v{number}" for number in range(6)])
+        layer = layer_of(base.text, way, names=[f"v{number}" for number in range(6)])
         costs = {tuple(world.values()): base.cost(world) for world in worlds(layer.names)}
         costs = {world: cost for world, cost in costs.items() if cost is not None}
         if costs:
@@ -117,13 +116,12 @@ def test_near_misses_of_a_wide_rule_do_not_outweigh_a_match():
 
 def test_inference_matches_brute_force():
     for layer, models, costs in random_cases(80):
-        if max(costs) > 1e6:
-            continue  # The brute force would lose its precision.
         values = beliefs(5, 6)
+        least, costs = min(costs), [cost - min(costs) for cost in costs]
         logs = log_weights(values, models, costs)
         assert torch.allclose(layer.infer(values), logs.softmax(1) @ models)
         assert torch.allclose(layer.infer(values.logit(), logits=True), logs.softmax(1) @ models)
-        assert torch.allclose(layer.log_probability(values), logs.logsumexp(1))
+        assert torch.allclose(layer.log_probability(values), logs.logsumexp(1) - float(least))
         values[:, [4, 1]] = 0.5
         expected = log_weights(values, models, costs).softmax(1) @ models[:, [4, 1]]
         values[:, [4, 1]] = math.nan
@@ -138,10 +136,11 @@ def test_certainties_outweigh_any_soft_rule_and_agree_with_reason():
 
 
 @pytest.mark.parametrize(
-    ("count", "circuit", "hard_chance"), [(120, True, 0.3), (120, False, 1), (12, False, 0.3)]
+    ("count", "way", "hard_chance"),
+    [(120, "circuit", 0.3), (120, "search", 1), (12, "search", 0.3)],
 )
-def test_searches_match_brute_force(count, circuit, hard_chance):
-    for layer, models, costs in random_cases(count, circuit, hard_chance=hard_chance):
+def test_searches_match_brute_force(count, way, hard_chance):
+    for layer, models, costs in random_cases(count, way, hard_chance=hard_chance):
         values = beliefs(2 if count < 20 else 8, 6)
         cheapest = models[[cost == min(costs) for cost in costs]]
         nearest = cheapest[torch.cdist(values, cheapest).argmin(1)]
@@ -152,8 +151,8 @@ def test_searches_match_brute_force(count, circuit, hard_chance):
 
 
 @pytest.mark.parametrize("logits", [[-40.0, -50, -60], [300.0, 200, 100], [27.0, 25, 26]])
-def test_projection_tells_saturated_outputs_apart(logits, circuit):
-    layer = layer_of("exactly(1, a, b, c)", circuit)
+def test_projection_tells_saturated_outputs_apart(logits, way):
+    layer = layer_of("exactly(1, a, b, c)", way)
     for shift in range(3):
         values, best = torch.tensor(logits).roll(shift), torch.eye(3)[shift]
         assert torch.equal(layer.project(values, logits=True), best)
@@ -161,24 +160,26 @@ def test_projection_tells_saturated_outputs_apart(logits, circuit):
             assert torch.equal(layer.project(values.sigmoid()), best)
 
 
-@pytest.mark.parametrize("circuit", [True, False])
+@pytest.mark.parametrize("way", ["circuit", "enumeration"])
 @pytest.mark.parametrize("weight", [10**15, 2**63])
-def test_large_weights_cancel_exactly(weight, circuit):
-    layer = layer_of(f"{weight}: a\n{weight + 1}: ~a\ntrue | b", circuit, names=["a", "b"])
+def test_large_weights_cancel_exactly(weight, way):
+    layer = layer_of(f"{weight}: a\n{weight + 1}: ~a\ntrue | b", way, names=["a", "b"])
     found = layer.infer(torch.tensor([0.5, 0.8]))
     assert found.tolist() == pytest.approx([1 / (1 + math.e), 0.8])
+    layer = layer_of(f"{weight}: a ^ b\n{weight + 1}: a <-> b", way)
+    assert layer.infer(torch.tensor([0.3, 1]))[0] == pytest.approx(0.3 / (0.3 + 0.7 / math.e))
 
 
 @pytest.mark.parametrize("logits", [True, False])
 @pytest.mark.parametrize("method", ["infer", "log_probability"])
-def test_second_derivatives_are_refused_and_never_wrong(method, logits, circuit):
-    call = getattr(layer_of(MIXED, circuit), method)
+def test_second_derivatives_are_refused_and_never_wrong(method, logits, way):
+    call = getattr(layer_of(MIXED, way), method)
     with pytest.raises(UsageError, match="no second derivative"):
         torch.autograd.functional.hessian(lambda x: call(x, logits=logits).sum(), beliefs(5))
 
 
-def test_kept_columns_outrank_soft_rules_but_not_hard_ones(circuit):
-    layer = layer_of("a -> b\n5: ~b", circuit)
+def test_kept_columns_outrank_soft_rules_but_not_hard_ones(way):
+    layer = layer_of("a -> b\n5: ~b", way)
     assert layer.project(torch.tensor([0.6, 0.0])).tolist() == [0, 0]
     assert layer.project(torch.tensor([0.6, 0.0]), keep="a").tolist() == [1, 1]
     with pytest.raises(UsageError, match="in case 1, the values to keep contradict"):
@@ -192,7 +193,7 @@ def test_projection_onto_permutations_matches_the_hungarian_method(sweeps, monke
     grid = np.array([[f"m{i}_{j}" for j in range(12)] for i in range(12)])
     text = "\n".join(f"exactly(1, {', '.join(line)})" for line in [*grid, *grid.T])
     values = beliefs(10, 12, 12)
-    found = layer_of(text, circuit=False).project(values.flatten(1)).view(-1, 12, 12)
+    found = layer_of(text, "enumeration").project(values.flatten(1)).view(-1, 12, 12)
     for scores, chosen in zip(values, found, strict=True):
         assert chosen.argmax(1).tolist() == linear_sum_assignment(-scores)[1].tolist()
 
@@ -224,8 +225,14 @@ def test_sudoku():
     given = torch.full((729,), 0.5, dtype=torch.float64)
     given[layer.columns(clues)] = 1
     assert torch.equal(layer.project(given, keep=clues), truth)
-    with pytest.warns(ApproximateWarning):
-        assert torch.allclose(layer.infer(given), truth, atol=0.01)
+    inferred = layer.infer(given, approximation="belief_propagation")
+    assert torch.allclose(inferred, truth, atol=0.01)
+    for method, offer in [
+        ("infer", "belief_propagation"),
+        ("log_probability", "independent_rules"),
+    ]:
+        with pytest.raises(LbmError, match=f'approximation="{offer}" to {method}'):
+            getattr(layer, method)(torch.full((729,), 0.5))
     assert not layer.exact
 
 
@@ -234,12 +241,119 @@ def test_a_few_unknowns_are_exact_in_a_rule_set_of_any_size():
     chain = "\n".join(f"{n % 3 + 1}00: x{n} ^ x{n + 1} | x{n + 2}" for n in range(28))
     text, values = f"{chain}\n100.5: ~x5\nx3 | x4", beliefs(20, 30).round()
     values[::2, 7] = 0.3
-    found = layer_of(text, circuit=False).infer(values, ["x3", "x5", "x20"])
+    found = layer_of(text, "enumeration").infer(values, ["x3", "x5", "x20"])
     assert torch.allclose(found, layer_of(text).infer(values, ["x3", "x5", "x20"]))
 
 
+def test_no_row_depends_on_the_others(way):
+    layer = layer_of(
+        "\n".join(f"x{n} | ~x{(n + 1) % 20} | x{(n + 3) % 20}" for n in range(20)), way
+    )
+    values = torch.ones(2, 20, dtype=torch.float64)
+    values[0, :10], values[1, 10:] = beliefs(10), beliefs(10) ** 4
+    alone = torch.stack([layer.infer(row) for row in values])
+    assert torch.allclose(layer.infer(values), alone, rtol=0, atol=1e-12)
+
+
+def test_a_softmax_group_comes_back_unchanged(way):
+    layer = layer_of("exactly(1, a, b, c)", way, categorical=[["c", "a", "b"]])
+    values = torch.tensor([[0.7, 0.2, 0.1], [0, 1, 0], [0.5, 0, 0.5]], dtype=torch.float64)
+    for given, logits in [(values, False), (values.log() + 3, True)]:
+        assert torch.allclose(layer.infer(given, logits=logits), values, atol=1e-3)
+        assert layer.log_probability(given, logits=logits).abs().max() < 1e-12
+
+
+@pytest.mark.filterwarnings("error")
+def test_undeclared_softmax_outputs_stay_independent_and_are_pointed_out():
+    text, values = "exactly(1, a, b, c)", torch.tensor([0.7, 0.2, 0.1])
+    expected = values / (1 - values) / (values / (1 - values)).sum()
+    with pytest.warns(SoftmaxWarning, match="categorical"):
+        assert torch.allclose(layer_of(text).infer(values), expected)
+    assert torch.allclose(layer_of(text, categorical=[]).infer(values), expected)
+    layer_of(text).infer(torch.stack([values, values / 2]))
+    layer_of(text).infer(torch.tensor([[1, 0, 0], [0.5, 0.5, 0]]))
+
+
+GROUPS = [["v4", "v0", "v2"], ["v1", "v5"]]
+
+
+def categorical_cases(count, way, **options):
+    """A layer, logits, their probabilities, the models, and their log weights by brute force."""
+    for seed in range(count):
+        base = RandomBase(random.Random(seed), most_names=6, **options)
+        layer = layer_of(base.text, way, names=[f"v{n}" for n in range(6)], categorical=GROUPS)
+        costs = {
+            tuple(world.values()): base.cost(world)
+            for world in worlds(layer.names)
+            if all(sum(world[name] for name in group) == 1 for group in GROUPS)
+            and base.cost(world) is not None
+        }
+        if costs and max(costs.values()) < 1e6:
+            logits = (6 * beliefs(3, 6, seed=seed) - 3).requires_grad_()
+            values, models = logits.sigmoid().clone(), torch.tensor(list(costs)).double()
+            for columns in map(layer.columns, GROUPS):
+                values[:, columns] = logits[:, columns].softmax(1)
+            logs = values.log() @ models.T + (1 - values[:, 3:4]).log() * (1 - models[:, 3])
+            logs = logs - torch.tensor(list(map(float, costs.values())), dtype=torch.float64)
+            yield layer, logits, values, models, logs
+
+
+def assert_same_with_gradients(found, expected, logits):
+    assert torch.allclose(found, expected)
+    direction = beliefs(*found.shape)
+    slopes = [
+        torch.autograd.grad(y, logits, direction, retain_graph=True) for y in (found, expected)
+    ]
+    assert torch.allclose(*slopes[0], *slopes[1])
+
+
+@pytest.mark.parametrize(
+    ("count", "way", "hard_chance"), [(80, "circuit", 0.3), (40, "search", 1), (5, "search", 0.3)]
+)
+def test_categorical_groups_match_brute_force(count, way, hard_chance):
+    cases = list(categorical_cases(count, way, hard_chance=hard_chance))
+    assert len(cases) > count / 5
+    for layer, logits, values, models, logs in cases:
+        for given, options in [(values, {}), (logits, {"logits": True})]:
+            inferred = layer.infer(given, **options)
+            assert_same_with_gradients(inferred, logs.softmax(1) @ models, logits)
+            assert torch.equal(layer.most_probable(given, **options), models[logs.argmax(1)])
+            if way == "circuit":
+                found = layer.log_probability(given, **options)
+                assert_same_with_gradients(found, logs.logsumexp(1), logits)
+        for method in ["free_energy", "project", "satisfied"]:
+            call = getattr(layer, method)
+            assert torch.allclose(call(logits, logits=True), call(values))
+        places_in(models, layer.project(values))
+
+
+def test_each_rule_alone_is_exact_under_categorical_groups():
+    rules = ["v0 | ~v2 & v3", "2: v0 ^ v4 ^ v2 ^ v1", "~v5 -> v3", "atmost(1, v1, v4, v3)"]
+    options = {"names": [f"v{n}" for n in range(6)], "categorical": GROUPS}
+    values = beliefs(4, 6)
+    values[0, [0, 2]], values[1, 4] = 0, 0
+    values.requires_grad_()
+    expected = sum(layer_of(rule, **options).log_probability(values) for rule in rules)
+    found = layer_of("\n".join(rules), "search", **options).log_probability(values)
+    assert_same_with_gradients(found, expected, values)
+
+
+def test_a_categorical_target_starts_uniform(way):
+    layer = layer_of("d -> ~a", way, names=list("abcd"), categorical=[list("abc")])
+    found = layer.infer(torch.tensor([math.nan, 0.9, 0, 1]), list("abc"))
+    assert found.tolist() == pytest.approx([0, 0.5, 0.5], abs=1e-3)
+
+
+def test_literal_weights_are_refused(tmp_path):
+    (path := tmp_path / "a.cnf").write_text("p cnf 2 1\nc p weight 1 0.3 0\n1 2 0\n")
+    with pytest.raises(UsageError, match="literal weights"):
+        LogicLayer(path)
+
+
 def test_propagation_comes_near_the_exact_marginals():
-    exact, approximate = (layer_of(sudoku("." * 16), circuit) for circuit in (True, False))
+    exact, approximate = (
+        layer_of(sudoku("." * 16), way, categorical=[]) for way in ("circuit", "propagation")
+    )
     values = (4 * beliefs(16, 16, 4)).softmax(2).flatten(1)
     solved = exact.project(values)
     values = (values + solved) / 2
@@ -251,23 +365,28 @@ def test_propagation_comes_near_the_exact_marginals():
 def test_log_probability_by_rule_is_exact_if_rules_share_no_name():
     values = beliefs(6, 5)
     text = "(a | b) & ~c\n2: d ^ e"
-    found = layer_of(text, circuit=False).log_probability(values)
+    found = layer_of(text, "enumeration").log_probability(values)
     assert torch.allclose(found, layer_of(text).log_probability(values))
 
 
 @pytest.mark.parametrize("method", [*LOSSES, "infer"])
-def test_gradients(method, circuit):
-    layer, values = layer_of(MIXED, circuit), beliefs(2, 5).requires_grad_()
+@pytest.mark.parametrize("groups", [[], [["a", "b", "c"], ["d", "e"]]])
+def test_gradients(method, way, groups):
+    layer, values = layer_of(MIXED, way, categorical=groups), beliefs(2, 5).requires_grad_()
     with torch.inference_mode():
         getattr(layer, method)(values)
     assert torch.autograd.gradcheck(getattr(layer, method), values, fast_mode=True)
 
 
 @pytest.mark.parametrize("logits", [False, True])
-def test_saturated_inputs_give_finite_values_and_gradients(circuit, logits):
-    layer = layer_of("exactly(1, a, b, c)\na -> d", circuit)
+@pytest.mark.parametrize("groups", [[], [["a", "b", "c"]]])
+def test_saturated_inputs_give_finite_values_and_gradients(way, logits, groups):
+    layer = layer_of("exactly(1, a, b, c)\na -> d", way, categorical=groups)
     levels = [-math.inf, -1e30, -200, 0, 1e4, math.inf] if logits else [0, 1e-45, 0.5, 1]
-    values = torch.cartesian_prod(*[torch.tensor(levels)] * 4)[::5].requires_grad_()
+    values = torch.cartesian_prod(*[torch.tensor(levels)] * 4)[::5]
+    if groups:
+        values = values[values[:, :3].amax(1) > (-1e30 if logits else 0)]
+    values.requires_grad_()
     for method in [*LOSSES, "infer"]:
         found = getattr(layer, method)(values, logits=logits)
         assert found.isfinite().all()
@@ -283,8 +402,9 @@ def test_contradictory_certainties_give_way_as_little_as_they_can():
 
 
 @pytest.mark.parametrize("batch", [(), (0,), (3, 0), (2, 3)])
-def test_any_batch_shape(batch, circuit):
-    layer, values = layer_of(XOR, circuit), beliefs(*batch, 3).requires_grad_()
+@pytest.mark.parametrize("groups", [None, [["x", "y"]]])
+def test_any_batch_shape(batch, way, groups):
+    layer, values = layer_of(XOR, way, categorical=groups), beliefs(*batch, 3).requires_grad_()
     for method in [*LOSSES, "satisfied"]:
         assert getattr(layer, method)(values).shape == batch
     for method in ASSIGNMENTS:
@@ -314,9 +434,9 @@ def reloaded(thing, **options):
     return torch.load(io.BytesIO(file.getvalue()), **options)
 
 
-def test_copies_and_checkpoints(circuit):
+def test_copies_and_checkpoints(way):
     def model(text=MIXED, **options):
-        layer = layer_of(text, circuit, **options)
+        layer = layer_of(text, way, categorical=[["a", "b", "c"]], **options)
         return torch.nn.Sequential(torch.nn.Linear(4, 5), torch.nn.Sigmoid(), layer).double()
 
     original, fresh, values = model(confidence=2.1, epsilon=0.3), model(), beliefs(3, 4)
@@ -359,6 +479,13 @@ def test_clauses_and_the_order_of_columns():
         (lambda: layer_of(XOR).infer(torch.zeros(3), "Z"), "did you mean z"),
         (lambda: layer_of(XOR, names=["x", "y", "w"]), "z, which is not in names"),
         (lambda: layer_of(XOR, names=["x", "y", "z", "x"]), "x twice"),
+        (lambda: layer_of(XOR).infer(beliefs(3), approximation="independent_rules"), "belief_p"),
+        (lambda: layer_of(XOR).log_probability(beliefs(3), approximation=True), "independent_r"),
+        (lambda: layer_of(XOR, categorical=["x", "y"]), "list of at least two"),
+        (lambda: layer_of(XOR, categorical=True), "lists of names"),
+        (lambda: layer_of(XOR, categorical=[["x", "y"], ["y", "z"]]), "y twice"),
+        (lambda: layer_of(XOR, categorical=[["x", "y"]]).infer(beliefs(3), "x"), "or none of it"),
+        (lambda: layer_of(XOR, categorical=[["x", "y"]]).infer(torch.eye(3)), "in case 2, the"),
         (lambda: layer_of(XOR, confidence=0), "above 0"),
         (lambda: layer_of(XOR, epsilon=1), "between 0 and 1"),
     ],
@@ -386,8 +513,8 @@ except ImportError as error:
 
 
 @pytest.mark.parametrize("text", ["# none yet", "true", "0: a", "a | ~a"])
-def test_rules_that_ask_nothing(text, circuit):
-    layer, values = layer_of(text, circuit, names=["a", "b"]), beliefs(3, 2)
+def test_rules_that_ask_nothing(text, way):
+    layer, values = layer_of(text, way, names=["a", "b"]), beliefs(3, 2)
     assert layer(values).shape == (3,)
     assert torch.allclose(layer.infer(values), values)
     assert torch.allclose(layer.log_probability(values), torch.zeros(3).double())

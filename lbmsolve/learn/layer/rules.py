@@ -29,6 +29,11 @@ def read_rules(source: Source, names: Sequence[str] | None) -> KnowledgeBase:
     problem = refuse_graph(source, load_problem(source, usual_format="lbm", warn=oddities.append))
     for text in oddities:
         warnings.warn(text, stacklevel=3)
+    if problem.literal_weights:
+        raise UsageError(
+            "these rules have literal weights (c p weight lines), but the layer takes each "
+            "variable's probability from its input; remove the lines, or write them as soft rules"
+        )
     rules = problem if isinstance(problem, KnowledgeBase) else _as_formulas(problem)
     return rules if names is None else _in_order(rules, names)
 

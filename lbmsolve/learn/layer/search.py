@@ -8,9 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from lbmsolve.learn.layer.circuit import Circuit, compile_circuit
+from lbmsolve.learn.layer.compiled import CompiledRules, compile_rules
 from lbmsolve.learn.layer.linear import Counts, cheapest_world, counts_of
-from lbmsolve.learn.layer.passes import Prices, best_worlds
 from lbmsolve.learn.layer.rules import ContradictoryRulesError
 from lbmsolve.logic.clauses import Clauses, signed_literals
 from lbmsolve.logic.factors import hard_factors, soft_factors
@@ -39,10 +38,10 @@ class Projector:
         self._all_may_hold = True
 
     @cached_property
-    def circuit(self) -> Circuit | None:
+    def circuit(self) -> CompiledRules | None:
         groups = self.rules.groups
         factors = hard_factors(groups) + soft_factors(groups)
-        return compile_circuit(factors, self.rules.variable_count)
+        return compile_rules(factors, self.rules.variable_count, self.unit)
 
     @cached_property
     def _counts(self) -> Counts:
@@ -69,16 +68,10 @@ class Projector:
         return worlds, proven
 
     def _searched(self, scores: Array, soft_first: bool, seconds: float) -> tuple[Bools, Bools]:
-        penalties_fit = (self._soft_total + 1) * (scores.shape[1] + 1) < 2**62
-        if self.circuit is None or not penalties_fit:
-            return self._searched_row_by_row(scores, soft_first, seconds)
-        wiring, costs, _ = self.circuit
-        if soft_first:
-            prices = Prices(costs.astype(np.int64), np.zeros(len(costs)), self._soft_total + 1)
-        else:
-            prices = weighing(self.circuit, self.unit)
-        worlds = best_worlds(wiring, prices, np.minimum(np.hstack([scores, -scores]), 0))
-        return worlds, np.ones(len(scores), bool)
+        worlds = self.circuit.heaviest(scores, soft_first) if self.circuit else None
+        if worlds is not None:
+            return worlds, np.ones(len(scores), bool)
+        return self._searched_row_by_row(scores, soft_first, seconds)
 
     def _searched_row_by_row(
         self, scores: Array, soft_first: bool, seconds: float
@@ -152,12 +145,6 @@ class Projector:
         soft = Clauses.from_matrix(signed_literals(scores > 0)[:, None]).weighted(units)
         joined = clauses.weighted(weights, clauses.hard) + soft
         return maxsat(Cnf(joined, np.arange(len(joined)), has_weights=True), time_limit=seconds)
-
-
-def weighing(circuit: Circuit, unit: float) -> Prices:
-    """Prices at which a world weighs exp(-cost), and the penalty counts broken certainties."""
-    costs = circuit.extra_costs
-    return Prices(np.zeros(len(costs), np.int64), -unit * costs.astype(np.float64), 1)
 
 
 def _finite(scores: Array) -> Array:

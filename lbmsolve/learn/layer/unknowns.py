@@ -1,5 +1,7 @@
 """Exact conditionals for rules of any size, when all but a few columns are certain."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,11 +15,27 @@ MOST_UNKNOWNS = 12
 _MOST_CELLS = 1 << 24
 
 
-def enumerated(rules: KnowledgeBase, odds: Tensor) -> Tensor | None:
-    """Each column's probability. None if too many are uncertain."""
-    unknown = odds.isfinite().any(0).nonzero()[:, 0]
-    if len(unknown) > MOST_UNKNOWNS:
+def enumerated(
+    rules: KnowledgeBase, choices: Sequence[Sequence[int]], odds: Tensor
+) -> Tensor | None:
+    """Each column's probability. None if too many in some row are uncertain.
+
+    Of each list of columns in `choices`, exactly one is true whatever rules fail.
+    """
+    uncertain = odds.isfinite()
+    if uncertain.any(0).sum() <= MOST_UNKNOWNS:
+        return _together(rules, choices, odds)
+    if (uncertain.sum(1) > MOST_UNKNOWNS).any():
         return None
+    patterns, kinds = torch.unique(uncertain, dim=0, return_inverse=True)
+    found = torch.empty_like(odds)
+    for kind in range(len(patterns)):
+        found[kinds == kind] = _together(rules, choices, odds[kinds == kind])
+    return found
+
+
+def _together(rules: KnowledgeBase, choices: Sequence[Sequence[int]], odds: Tensor) -> Tensor:
+    unknown = odds.isfinite().any(0).nonzero()[:, 0]
     if len(unknown) == 0:
         return odds.sigmoid()
     settings = (torch.arange(1 << len(unknown))[:, None] >> torch.arange(len(unknown)) & 1).bool()
@@ -36,6 +54,8 @@ def enumerated(rules: KnowledgeBase, odds: Tensor) -> Tensor | None:
         logs = logsigmoid(torch.where(settings, beliefs, -beliefs)).sum(2)
         # Certainties stand, and as few hard rules fail as they allow.
         broken[logs.isinf().numpy()] = np.inf
+        for columns in choices:
+            broken[(worlds[:, :, columns].sum(2) != 1).numpy()] = np.inf
         barred = broken > broken.min(1, keepdims=True)
         # Beside the least cost, so that large weights cancel exactly.
         least = np.where(barred, costs.max(), costs).min(1, keepdims=True)
