@@ -18,6 +18,7 @@ from unittest.mock import patch
 import numpy as np
 
 from bench import qbbn_models as models
+from bench import reasoning_coverage as reasoning
 from lbmsolve.counting.estimation import estimate
 from lbmsolve.counting.intervals import Goal
 from lbmsolve.counting.junction import Exact
@@ -122,6 +123,10 @@ def spin_glass(of_sum: bool, seed: int) -> list[Interval]:
     return [Interval(marginals[node], found.low[node], found.high[node]) for node in range(20)]
 
 
+def as_intervals(family: Callable[[int], reasoning.Intervals], seed: int) -> list[Interval]:
+    return [Interval(*each) for each in family(seed)]
+
+
 FAMILIES: dict[str, Callable[[int], list[Interval]]] = {
     "query: hidden modes": partial(query, hidden_mode, 4),
     "query: parity": partial(query, parity, 4),
@@ -132,6 +137,7 @@ FAMILIES: dict[str, Callable[[int], list[Interval]]] = {
     "tables: marginals": partial(spin_glass, False),
     "tables: log partition function": partial(spin_glass, True),
 }
+FAMILIES |= {name: partial(as_intervals, each) for name, each in reasoning.FAMILIES.items()}
 
 
 class Coverage(NamedTuple):
