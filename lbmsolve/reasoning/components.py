@@ -26,6 +26,8 @@ _INSTANT, _QUICK = 0.005, 1.5
 _LONGEST = 60.0
 # The compiler's part of the time. It seldom finishes among soft formulas, which force nothing.
 _HARD_SHARE, _SOFT_SHARE = 0.75, 0.4
+# Down to this part, it leaves the seconds that the intervals need in order to start.
+_LEAST_SHARE, _RESERVE, _RESERVE_A_FACTOR = 0.1, 2.0, 1e-4
 
 
 class Component:
@@ -54,7 +56,9 @@ class ExactInference:
         slow = [each for each in components if not self._by_tables(each)]
         wide = [factor for each in slow for factor in each.factors if len(factor.scope) > 1]
         is_soft = 2 * sum(factor.costs is not None for factor in wide) > len(wide)
-        end, unsolved = working_time() + left() * (_SOFT_SHARE if is_soft else _HARD_SHARE), []
+        total, reserve = left(), _RESERVE + _RESERVE_A_FACTOR * len(wide)
+        share = min(_SOFT_SHARE if is_soft else _HARD_SHARE, 1 - reserve / max(total, 1e-9))
+        end, unsolved = working_time() + total * max(share, _LEAST_SHARE), []
         for place, each in enumerate(slow):
             # Smaller ones come first, and what they leave of their time goes to the larger.
             seconds = (end - working_time()) / math.sqrt(len(slow) - place)
@@ -72,7 +76,7 @@ class ExactInference:
         allowed = min(budget.to_deadline() / 2, _LONGEST)
         listing = seconds_needed(factors) if len(variables) <= MOST_VARIABLES else math.inf
         if listing > _INSTANT:
-            plan = narrow.Narrow(component.tables[0], min(allowed, listing), budget)
+            plan = narrow.Narrow(component.tables[0], min(allowed, listing), budget.share(0.1))
             if plan.seconds < math.inf:
                 is_slow = plan.seconds > _QUICK and any(each.costs is None for each in factors)
                 if is_slow and self.by_compiler(weighted_cnf(factors), plan.seconds / 3):

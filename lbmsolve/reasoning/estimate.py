@@ -5,6 +5,7 @@ from independent samples. Markov chains can all miss the same mode, so they give
 """
 
 import math
+from collections import defaultdict
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -56,7 +57,8 @@ def estimate(
         np.subtract(component.log_bounds, shift), [-np.inf, len(start) * np.log(2)]
     )
     with suppress(OutOfTimeError):
-        budget.check()
+        if budget.left() <= 0:
+            raise OutOfTimeError
         with LOADING:
             from lbmsolve.counting import estimation
             from lbmsolve.counting.intervals import Goal
@@ -100,14 +102,18 @@ def _common(proven: Array, other: Array | list[float]) -> Array:
 
 def _local_bounds(tables: list[Table], variables: list[int]) -> Array:
     """A probability is a mean over the neighbours' values, so it lies between their extremes."""
-    against = {variable: np.zeros(2) for variable in variables}
+    by_width: defaultdict[int, list[Table]] = defaultdict(list)
+    for table in tables:
+        by_width[len(table.scope)].append(table)
+    against = np.zeros((1 + max(max(scope, default=0) for scope, _ in tables), 2))
     with np.errstate(invalid="ignore", over="ignore"):
-        for scope, logs in tables:
-            for axis, variable in enumerate(scope):
-                if variable in against:
-                    odds = (logs.take(0, axis) - logs.take(1, axis)).ravel()
-                    against[variable] += np.fmax.reduce(odds), np.fmin.reduce(odds)
-        bounds = 1 / (1 + np.exp(list(against.values())))
+        for width, alike in by_width.items():
+            scopes, logs = map(np.array, zip(*alike, strict=True))
+            for axis in range(width):
+                odds = (logs.take(0, 1 + axis) - logs.take(1, 1 + axis)).reshape(len(alike), -1)
+                ends = np.column_stack([np.fmax.reduce(odds, 1), np.fmin.reduce(odds, 1)])
+                np.add.at(against, scopes[:, axis], ends)
+        bounds = 1 / (1 + np.exp(against[variables]))
     return np.where(np.isnan(bounds), [0.0, 1.0], bounds)
 
 

@@ -6,6 +6,7 @@ can be done in time, and otherwise gets intervals.
 
 import math
 import time
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -38,7 +39,7 @@ from lbmsolve.solve.translate import Number, translate
 from lbmsolve.support.arrays import Array, Bools
 from lbmsolve.support.errors import InputError, LbmError, UsageError
 from lbmsolve.support.loading import working_time
-from lbmsolve.support.supervisor import Budget, OutOfTimeError, supervise
+from lbmsolve.support.supervisor import Budget, OutOfTimeError, supervise_each
 
 # A large CNF is first compiled whole, for this share of the time and at most these seconds.
 _WHOLE_SHARE, _WHOLE_SECONDS = 0.25, 3.0
@@ -104,7 +105,7 @@ def reason(
         source_name(source),
     )
 
-    def work(budget: Budget) -> Reasoning:
+    def work(budget: Budget) -> Iterator[Reasoning]:
         warnings: list[str] = []
         problem = refuse_graph(source, inputs.load(source, "lbm", warnings.append, budget.check))
         require_showable(name, problem.variable_count)
@@ -113,15 +114,14 @@ def reason(
         machine = translate(problem, epsilon=margin, confidence=factor) if free_energy else None
         reasoner = _Reasoner(name, problem, machine, temperature, best, settings, budget)
         try:
-            return reasoner.answer(warnings)
+            yield from reasoner.answers(warnings)
         except NoWorldError:
             raise reasoner.impossible() from None
 
-    try:
-        answer = supervise(work, budget)
-    except OutOfTimeError:
+    if not (answers := deque(supervise_each(work, budget), maxlen=1)):
         why = "interrupted" if budget.stop.is_set() else "the time limit was reached"
-        raise OutOfTimeError(f"{name}: {why} before there was any answer") from None
+        raise OutOfTimeError(f"{name}: {why} before there was any answer")
+    answer = answers[0]
     for warning in answer.warnings:
         callbacks.listener.warned(warning)
     return answer
@@ -170,7 +170,8 @@ class _Reasoner:
             return self._budget.to_deadline()
         return max(DEFAULT_SECONDS - (working_time() - self._began), _LEAST_SECONDS)
 
-    def answer(self, warnings: list[str]) -> Reasoning:
+    def answers(self, warnings: list[str]) -> Iterator[Reasoning]:
+        """Each is better than the last, in case the time runs out."""
         self._budget.check()
         if not self._compiled_whole():
             groups, machine = groups_of(self._scored), self._machine
@@ -182,8 +183,13 @@ class _Reasoner:
             self._known = conditioned.known
             parts = [Component(each) for each in sorted(components(conditioned.factors), key=len)]
             if unsolved := self._exact.solve(parts, self._seconds_left):
-                self._estimate(unsolved)
-        return self._combined(warnings)
+                world = self._best_found()
+                self._estimate(unsolved, world, seconds=0.0)
+                yield self._combined(warnings)
+                self._budget.check()
+                load_samplers()
+                self._estimate(unsolved, world, _SAMPLING_SHARE * self._seconds_left())
+        yield self._combined(warnings)
 
     def _compiled_whole(self) -> bool:
         """Most large CNFs are compiled in less time than it would take to split them here."""
@@ -223,11 +229,9 @@ class _Reasoner:
         fault = "no assignment that satisfies the hard formulas was found in time"
         raise LbmError(f"{self._name}: {fault}; give a longer time limit")
 
-    def _estimate(self, unsolved: list[Component]) -> None:
-        world, rng = self._best_found(), np.random.default_rng(self._settings.seed)
-        if not self._budget.cut_short():
-            load_samplers()
-        end = time.monotonic() + _SAMPLING_SHARE * self._seconds_left()
+    def _estimate(self, unsolved: list[Component], world: Bools, seconds: float) -> None:
+        rng, end = np.random.default_rng(self._settings.seed), time.monotonic() + seconds
+        self._estimates = []
         sizes = np.cumsum([len(each.factors) for each in reversed(unsolved)])[::-1]
         for each, size in zip(unsolved, sizes.tolist(), strict=True):
             share = replace(self._budget, goal=end).share(len(each.factors) / size)
