@@ -1,7 +1,8 @@
 """Intervals for a component that is past exact methods, and an estimate inside each.
 
-An interval is where several meet: the compiler's, one from the variable's own factors, and one
-from independent samples. Markov chains can all miss the same mode, so they give estimates only.
+An interval is where several meet: the compiler's, one from the variable's own factors, some from
+splitting into cases, and one from independent samples. Markov chains can all miss the same mode,
+so they give estimates only.
 """
 
 import math
@@ -15,6 +16,7 @@ from lbmsolve.counting.cost_tables import log_tables
 from lbmsolve.counting.posterior import Posterior
 from lbmsolve.counting.tables import Table
 from lbmsolve.logic.factors import soft_costs
+from lbmsolve.reasoning.cases import bounds_by_cases
 from lbmsolve.reasoning.components import Component
 from lbmsolve.support.arrays import Array, Bools
 from lbmsolve.support.loading import LOADING, working_time
@@ -59,6 +61,8 @@ def estimate(
     with suppress(OutOfTimeError):
         if budget.left() <= 0:
             raise OutOfTimeError
+        for by_variable, totals in bounds_by_cases(component, beta, constant):
+            bounds, log_bounds = _common(bounds, by_variable), _common(log_bounds, totals)
         with LOADING:
             from lbmsolve.counting import estimation
             from lbmsolve.counting.intervals import Goal

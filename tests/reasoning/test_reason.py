@@ -13,7 +13,8 @@ import pytest
 from lbmsolve import InputError, LbmError, parse_lbm, reason, translate
 from lbmsolve.cli.reason import _probability
 from lbmsolve.counting import exhaustive, narrow
-from lbmsolve.reasoning import components
+from lbmsolve.logic.factors import hard_factors, soft_factors
+from lbmsolve.reasoning import cases, components
 from lbmsolve.reasoning import reason as reasoning
 from tests.command import lbmsolve
 from tests.formulas import RandomBase, listed, weighted_cnf_text, worlds
@@ -221,7 +222,25 @@ def test_a_hidden_mode_is_inside_its_interval(monkeypatch):
     rules = [f"key <-> {listed('x', 40, ' & ')}", *(f"1.5: y{i} -> key" for i in range(80))]
     with_key, without = 2.0**80, (2**40 - 1) * (1 + math.exp(-1.5)) ** 80
     low, high = reason(parse_lbm("\n".join(rules)), threads=1).bounds["key"]
-    assert 0.5 < low <= with_key / (with_key + without) <= high
+    assert 0.999 < low <= with_key / (with_key + without) <= high
+
+
+def test_bounds_by_cases_hold_the_truth(monkeypatch):
+    monkeypatch.setattr(cases, "_SMALL", 3)
+    rng, checked = random.Random(6), 0
+    for _ in range(150):
+        base = RandomBase(rng, 6)
+        problem = parse_lbm(base.text)
+        factors = hard_factors(problem.groups) + soft_factors(problem.groups)
+        component, scored = components.Component(factors), allowed(base, problem.names, {})
+        is_modest = all((weight or 0) < 100 for _, weight in base.formulas)
+        if scored and is_modest and len(component.variables) == len(problem.names):
+            truth = np.array(list(posterior(scored, 1)[2].values()))
+            for bounds, totals in cases.bounds_by_cases(component, 10.0**-problem.decimals, 0):
+                checked += 1
+                assert np.allclose(truth.clip(*bounds.T), truth, rtol=0, atol=1e-12), base.text
+                assert totals[0] - 1e-9 <= log_partition(scored, 1) <= totals[1] + 1e-9
+    assert checked > 30
 
 
 def test_modes_that_no_chain_crosses_are_inside_the_intervals(monkeypatch):
