@@ -12,8 +12,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from lbmsolve.counting.confidence import RISK, least_proportion, log_mean_interval
 from lbmsolve.support.arrays import Array
+from lbmsolve.support.statistics import RISK, least_proportion, log_mean_interval
 from lbmsolve.support.supervisor import Budget, OutOfTimeError
 
 _FIRST_ROUND = 0.004

@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 
-from lbmsolve.counting.confidence import RISK
 from lbmsolve.counting.posterior import NoWorldError, Posterior
 from lbmsolve.counting.weighted_cnf import MANY_CLAUSES, from_clauses
 from lbmsolve.formats.sources import Source, source_name
@@ -39,6 +38,7 @@ from lbmsolve.solve.translate import Number, translate
 from lbmsolve.support.arrays import Array, Bools
 from lbmsolve.support.errors import InputError, LbmError, UsageError
 from lbmsolve.support.loading import working_time
+from lbmsolve.support.statistics import RISK
 from lbmsolve.support.supervisor import Budget, OutOfTimeError, supervise_each
 
 # A large CNF is first compiled whole, for this share of the time and at most these seconds.

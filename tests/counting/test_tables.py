@@ -11,13 +11,13 @@ from scipy.stats import chisquare
 
 from lbmsolve.counting import junction
 from lbmsolve.counting.bounding_chains import TableChains
-from lbmsolve.counting.confidence import least_proportion, log_mean_interval
 from lbmsolve.counting.estimation import estimate, sample
 from lbmsolve.counting.intervals import Goal
 from lbmsolve.counting.junction import Exact
 from lbmsolve.counting.minibuckets import MiniBuckets, Partition, narrow_order
 from lbmsolve.counting.tables import Table
 from lbmsolve.support.errors import TooHardError
+from lbmsolve.support.statistics import least_proportion, log_mean_interval
 from lbmsolve.support.supervisor import Budget
 
 COUNT = 9
