@@ -38,7 +38,7 @@ def line_within_count(cnf: Cnf, is_named_wcnf: bool) -> int | None:
         return None
     rows = np.repeat(np.arange(len(clauses)), clauses.lengths)
     later = np.delete(rows * (clauses.variable_count + 1) + variables, firsts)
-    if len(np.unique(later)) < len(later):
+    if not np.diff(np.sort(later)).all():
         return None
     return int(cnf.lines[rows[repeats_first.argmax()]])
 
