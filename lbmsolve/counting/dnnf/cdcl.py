@@ -45,6 +45,7 @@ class Cdcl(NamedTuple):
     level_starts: Array
     marks: Array  # by variable: bit 0 for conflict analysis, bit 1 if `solve` may decide it
     level_marks: Array
+    implied: Array
     heap: Heap  # its scores are the activities
     increment: Array  # one number: what a conflict adds to an activity
 
@@ -178,16 +179,33 @@ def _bump(cdcl: Cdcl, variable: int) -> None:
 
 
 @inlined
-def _is_implied(cdcl: Cdcl, variable: int) -> bool:
-    """Whether the other literals of the clause being learned imply this one."""
-    clause = cdcl.reason[variable]
-    if clause == NO_CLAUSE:
-        return False
-    for entry in range(cdcl.starts[clause], cdcl.starts[clause + 1]):
-        other = cdcl.codes[entry] >> 1
-        if not cdcl.marks[other] & 1 and cdcl.level[other]:
-            return False
-    return True
+def _is_implied(cdcl: Cdcl, variable: int, marked: int) -> tuple[bool, int]:
+    """Whether the other literals of the clause being learned imply this one.
+
+    Those found to be implied on the way are marked too, and listed in `implied` after `marked`.
+    """
+    if cdcl.reason[variable] == NO_CLAUSE:
+        return False, marked
+    place, end = marked, marked
+    while True:
+        clause = cdcl.reason[variable]
+        for entry in range(cdcl.starts[clause], cdcl.starts[clause + 1]):
+            other = variable_of(cdcl.codes[entry])
+            if cdcl.marks[other] & 1 or cdcl.level[other] == 0:
+                continue
+            in_clause = cdcl.level_marks[cdcl.level[other]] == cdcl.now[CONFLICTS]
+            if cdcl.reason[other] == NO_CLAUSE or not in_clause:
+                for each in cdcl.implied[marked:end]:
+                    cdcl.marks[each] &= 2
+                return False, marked
+            cdcl.marks[other] |= 1
+            cdcl.implied[end] = other
+            end += 1
+        cdcl.now[WORK] += 8
+        if place == end:
+            return True, end
+        variable = cdcl.implied[place] + 0
+        place += 1
 
 
 @inlined
@@ -228,6 +246,7 @@ def learn(cdcl: Cdcl, conflict: int, level: int) -> int:
     now[CONFLICTS] += 1
     start = cdcl.starts[now[CLAUSES]]
     end, place, unresolved, clause, pivot = start + 1, now[ASSIGNED], 0, conflict, -1
+    glue = 1
     while True:
         cdcl.last_used[clause] = now[CONFLICTS]
         now[WORK] += 8 + 2 * (cdcl.starts[clause + 1] - cdcl.starts[clause])
@@ -241,6 +260,8 @@ def learn(cdcl: Cdcl, conflict: int, level: int) -> int:
                 else:
                     codes[end] = codes[entry]
                     end += 1
+                    glue += cdcl.level_marks[levels[variable]] != now[CONFLICTS]
+                    cdcl.level_marks[levels[variable]] = now[CONFLICTS]
         while True:
             place -= 1
             pivot = variable_of(cdcl.trail[place])
@@ -252,16 +273,17 @@ def learn(cdcl: Cdcl, conflict: int, level: int) -> int:
             break
         clause = cdcl.reason[pivot]
     codes[start] = cdcl.trail[place] ^ 1
-    kept, glue = start + 1, 1
+    kept, marked = start + 1, 0
     for entry in range(start + 1, end):
         code = codes[entry]
-        if not _is_implied(cdcl, code >> 1):
+        is_implied, marked = _is_implied(cdcl, variable_of(code), marked)
+        if not is_implied:
             codes[entry], codes[kept] = codes[kept], code
             if levels[code >> 1] > levels[codes[start + 1] >> 1]:
                 codes[kept], codes[start + 1] = codes[start + 1], code
             kept += 1
-            glue += cdcl.level_marks[levels[code >> 1]] != now[CONFLICTS]
-            cdcl.level_marks[levels[code >> 1]] = now[CONFLICTS]
+    for each in cdcl.implied[:marked]:
+        marks[each] &= 2
     for entry in range(start + 1, end):
         marks[codes[entry] >> 1] &= 2
     now[WORK] += 10 * (end - start)

@@ -43,6 +43,7 @@ def new_cdcl(variable_count: int, codes: Array, starts: Array) -> Cdcl:
         level_starts=np.zeros(count + 2, np.uint32),
         marks=np.zeros(count, np.uint8),
         level_marks=np.zeros(count + 2, np.int64),
+        implied=np.zeros(count, np.uint32),
         heap=new_heap(count),
         increment=np.ones(1),
     )
@@ -78,7 +79,7 @@ def padded(array: Array, extra: int, dtype: type | None = None) -> Array:
 
 def _holding(cdcl: Cdcl, codes: Array, starts: Array, glue: Array, last_used: Array) -> Cdcl:
     variables = len(cdcl.level)
-    room = _LEARNED + len(glue) // 16 + int(10 * cdcl.now[CONFLICTS] ** 0.5)
+    room = int(__import__("os").environ.get("LRN", _LEARNED)) + len(glue) // 16 + int(10 * cdcl.now[CONFLICTS] ** 0.5)
     needed = 2 * np.bincount(codes, minlength=2 * variables)
     places = starts_of(needed + needed // 4 * 2 + 2 * SPARE)
     lists = np.empty((2 * variables, 4), np.uint32)

@@ -37,7 +37,7 @@ class _Round(NamedTuple):
     new_starts: Array
 
 
-def eliminated(formula: Formula, candidates: Bools, growth: int) -> tuple[Formula, Bools, int]:
+def eliminated(formula: Formula, candidates: Bools, growth: int, blocked: bool = False) -> tuple[Formula, Bools, int]:
     """One round, in which each variable may add `growth` clauses.
 
     Also returns which of the remaining variables had their clauses changed, and the work done.
@@ -66,8 +66,8 @@ def eliminated(formula: Formula, candidates: Bools, growth: int) -> tuple[Formul
         np.zeros(room, np.int64),
     )
     targets = 2 * np.arange(count)
-    added, work = _eliminate(state, order, growth, targets)
-    if (targets >= 0).all():
+    added, work = _eliminate(state, order, growth, targets, blocked)
+    if not state.touched.any():
         return formula, state.touched, work
     starts = state.new_starts[: added + 1]
     smaller = formula.with_clauses(state.keep, state.new_codes[: starts[-1]], np.diff(starts))
@@ -194,8 +194,31 @@ def _resolve(state: _Round, variable: int, has_gate: bool, added: int, most: int
     return added
 
 
+@inlined
+def _drop_blocked(state: _Round, variable: int) -> bool:
+    """Drop the clauses that flipping this hidden variable can always satisfy at no cost."""
+    marks, dropped = state.marks, False
+    for code in range(2 * variable, 2 * variable + 2):
+        for clause in _holders(state, code, code):
+            for own in _clause(state, clause):
+                marks[own ^ 1] = own != code
+            for other in _holders(state, code ^ 1, code ^ 1):
+                clashes = 0
+                for theirs in _clause(state, other):
+                    clashes += marks[theirs]
+                if clashes == 0 and state.keep[other]:
+                    break
+            else:
+                state.keep[clause], dropped = False, True
+                for own in _clause(state, clause):
+                    state.touched[own >> 1] = True
+            for own in _clause(state, clause):
+                marks[own ^ 1] = 0
+    return dropped
+
+
 @kernel
-def _eliminate(state: _Round, order: Array, growth: int, targets: Array) -> tuple[int, int]:
+def _eliminate(state: _Round, order: Array, growth: int, targets: Array, blocked: bool) -> tuple[int, int]:
     added = work = 0
     for variable in order:
         if state.touched[variable]:
@@ -217,4 +240,6 @@ def _eliminate(state: _Round, order: Array, growth: int, targets: Array) -> tupl
             state.in_gate[clause] = False
         if end >= 0:
             added, targets[variable] = end, ALWAYS
+        elif role == HIDDEN and blocked:
+            _drop_blocked(state, variable)
     return added, work

@@ -13,10 +13,12 @@ from typing import NamedTuple
 
 from lbmsolve.counting.dnnf.cdcl import (
     ASSIGNED,
+    CONFLICTS,
     FULL,
     LEVEL,
     NO_CLAUSE,
     SATISFIED,
+    UNDECIDED,
     UNITS,
     WORK,
     Cdcl,
@@ -41,7 +43,8 @@ from lbmsolve.support.arrays import Array
 from lbmsolve.support.compile import borrowing_kernel, inlined
 
 # Places in `Search.at`. The first five are the heights of stacks.
-ROWS, POOL, PENDING, NODES, ENTRIES, DEPTH, IS_SPLIT, FIRST_NODE, TRUE, CLOCK = range(10)
+ROWS, POOL, PENDING, NODES, ENTRIES, DEPTH, IS_SPLIT, FIRST_NODE, TRUE = range(9)
+CHECKS, LAST_ENTRIES, CLOCK = range(9, 12)
 # Columns of `Search.frames`. The first five are those heights when the present branch began.
 STAGE, DECISION, OLD_ASSIGNED, OLD_LEVEL, KNOWN_UNITS, OLD_PENDING, KEY, DIGEST = range(5, 13)
 # Stages. When the first branch is refuted, what was learned takes the decision's place.
@@ -66,6 +69,7 @@ class Search(NamedTuple):
     priorities: Array  # by variable
     first_signs: Array  # by variable, the low bit of the literal to try first
     activity_weight: float
+    checks_per_conflict: int
 
 
 @inlined
@@ -142,6 +146,28 @@ def _begin_branch(search: Search, stage: int) -> None:
 
 
 @inlined
+def _enter_branch(search: Search, parts: Components, cdcl: Cdcl, work_limit: int) -> int:
+    """Propagate. Returns a conflict, UNDECIDED, or NO_CLAUSE if the branch is ready to split.
+
+    The SAT solver refutes a branch far sooner than this search would, so while conflicts are
+    common it checks each branch first, as d4 does (Lagniez and Marquis 2017).
+    """
+    at, now, frame = search.at, cdcl.now, search.frames[search.at[DEPTH]]
+    known = search.frames[at[DEPTH] - 1, KNOWN_UNITS] if at[DEPTH] else 0
+    outcome, frame[KNOWN_UNITS] = assert_units(cdcl, known), now[UNITS]
+    if outcome == NO_CLAUSE:
+        outcome = propagate(cdcl)
+    if outcome != NO_CLAUSE or frame[STAGE] == FIRST or not at[CHECKS]:
+        return outcome
+    row, level, conflicts = parts.table[at[ROWS] - 1], now[LEVEL], now[CONFLICTS]
+    outcome = solve(cdcl, parts.pool[row[VARIABLES] : row[CLAUSE_LIST]], work_limit)
+    at[CHECKS] = min(at[CHECKS] - 1 + (now[CONFLICTS] - conflicts) * search.checks_per_conflict, 50)
+    if outcome < 0 and now[LEVEL] > level:
+        undo(cdcl, cdcl.level_starts[level] + 0, level)
+    return NO_CLAUSE if outcome == SATISFIED else outcome
+
+
+@inlined
 def _split_branch(search: Search, parts: Components, cdcl: Cdcl) -> None:
     at, table = search.at, parts.table
     whole = at[ROWS] - 1
@@ -180,7 +206,9 @@ def _open_component(search: Search, parts: Components, cdcl: Cdcl, work_limit: i
         return NO_CLAUSE
     at[DEPTH] += 1
     frame = search.frames[at[DEPTH]]
-    frame[DECISION] = 2 * variable + search.first_signs[variable]
+    # After a check the phases are a model, and a branch that follows it needs no check.
+    sign = cdcl.phase[variable] if at[CHECKS] else search.first_signs[variable]
+    frame[DECISION] = 2 * variable + sign
     frame[OLD_ASSIGNED], frame[OLD_LEVEL], frame[OLD_PENDING] = assigned, level, at[PENDING]
     frame[KEY], frame[DIGEST], at[POOL] = at[POOL], digest, key_end
     _begin_branch(search, FIRST)
@@ -215,6 +243,8 @@ def _refute_branch(search: Search, cdcl: Cdcl, conflict: int, level: int) -> boo
     """Drop the branch that decided `level`. Returns whether its component is finished."""
     at, frames, entries = search.at, search.frames, search.entries
     clause = learn(cdcl, conflict, level)
+    if at[ENTRIES] == at[LAST_ENTRIES]:
+        at[CHECKS] = min(at[CHECKS] + search.checks_per_conflict, 50)
     while frames[at[DEPTH], STAGE] == ONLY or frames[at[DEPTH], OLD_LEVEL] >= level:
         at[DEPTH] -= 1
     frame = frames[at[DEPTH]]
@@ -222,6 +252,7 @@ def _refute_branch(search: Search, cdcl: Cdcl, conflict: int, level: int) -> boo
         search.buckets[entries[entry, HASH] & (len(search.buckets) - 1)] = entries[entry, NEXT]
     for height in range(5):
         at[height] = frame[height]
+    at[LAST_ENTRIES] = at[ENTRIES]
     undo(cdcl, frame[OLD_ASSIGNED], frame[OLD_LEVEL])
     if frame[STAGE] == SECOND:
         return True
@@ -240,10 +271,7 @@ def advance(search: Search, parts: Components, cdcl: Cdcl, work_limit: int) -> i
         frame = search.frames[at[DEPTH]]
         conflict, finished = NO_CLAUSE, False
         if not at[IS_SPLIT]:
-            known = search.frames[at[DEPTH] - 1, KNOWN_UNITS] if at[DEPTH] else 0
-            conflict, frame[KNOWN_UNITS] = assert_units(cdcl, known), now[UNITS]
-            if conflict == NO_CLAUSE:
-                conflict = propagate(cdcl)
+            conflict = _enter_branch(search, parts, cdcl, work_limit)
             if conflict == NO_CLAUSE:
                 _split_branch(search, parts, cdcl)
         elif at[ROWS] > frame[ROWS]:
@@ -260,7 +288,7 @@ def advance(search: Search, parts: Components, cdcl: Cdcl, work_limit: int) -> i
                 at[POOL] = frame[POOL]
                 _begin_branch(search, SECOND)
                 decide(cdcl, frame[DECISION] ^ 1)
-        if conflict != NO_CLAUSE:
+        if conflict not in (NO_CLAUSE, UNDECIDED):
             level = highest_level(cdcl, conflict)
             if level == 0:
                 return REFUTED

@@ -51,7 +51,7 @@ def compiling(formula: Formula, new_trace: NewTrace) -> Generator[int, None, boo
         if best is None or found.log_cost < best.log_cost:
             best = found
     if T("V", 0): print("n", formula.variable_count, np.bincount(formula.roles), "m", formula.clause_count, "w", best.width, round(best.log_cost), "d", best.depths.max(initial=0), "att", attempt, end=" ")
-    trace = new_trace(*_ordered(formula, best), _ACTIVITY)
+    trace = new_trace(*_ordered(formula, best), T("ACT", 10))
     while (outcome := trace.advance(SLICE)) == PAUSED:
         yield SLICE
     return outcome == FINISHED
@@ -73,7 +73,7 @@ def simplified(formula: Formula, work: int) -> Simplifying:
     for turn in range(int(T("TURNS", 3))):
         size = len(formula.codes)
         if not formula.is_refuted and T("BVE", 1):
-            formula = yield from _without_defined(formula, int(T("GROW", 0)))
+            formula = yield from _without_defined(formula, int(T("GROW", 0)), turn >= T("BCE", 1))
         if not formula.is_refuted and T("VIV", 1):
             formula = yield from vivified(formula, work // 4)
         if not formula.is_refuted:
@@ -85,10 +85,10 @@ def simplified(formula: Formula, work: int) -> Simplifying:
     return formula
 
 
-def _without_defined(formula: Formula, growth: int) -> Simplifying:
+def _without_defined(formula: Formula, growth: int, blocked: bool) -> Simplifying:
     candidates = np.ones(formula.variable_count, bool)
     for _ in range(100):
-        formula, candidates, work = eliminated(formula, candidates, growth)
+        formula, candidates, work = eliminated(formula, candidates, growth, blocked)
         yield work
         if formula.is_refuted or not candidates.any():
             break

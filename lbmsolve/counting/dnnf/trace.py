@@ -82,6 +82,7 @@ class Trace:
             np.where(formula.roles == HIDDEN, kernel.NEVER, priorities),
             (leaning <= 0).astype(np.uint8),
             float(activity_weight),
+            int(__import__("os").environ.get("CHK", 2)),
         )
         self._grow()
 
