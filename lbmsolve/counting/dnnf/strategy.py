@@ -73,7 +73,7 @@ def simplified(formula: Formula, work: int) -> Simplifying:
     for turn in range(int(T("TURNS", 3))):
         size = len(formula.codes)
         if not formula.is_refuted and T("BVE", 1):
-            formula = yield from _without_defined(formula, int(T("GROW", 0)), turn >= T("BCE", 1))
+            formula = yield from _without_defined(formula, int(T("GROW", 0)), turn >= T("BCE", 0))
         if not formula.is_refuted and T("VIV", 1):
             formula = yield from vivified(formula, work // 4)
         if not formula.is_refuted:
