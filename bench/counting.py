@@ -52,7 +52,9 @@ def measure(path, seconds, keep_circuit):
     compiler = Compiler(clauses, log_weights=logs, projection=projection, keep_circuit=keep_circuit)
     found = None
     if compiler.run(stop=lambda: time.process_time() - start > seconds):
-        found = math.log10(compiler.count()) if logs is None else compiler.log_count() / math.log(10)
+        found = (
+            math.log10(compiler.count()) if logs is None else compiler.log_count() / math.log(10)
+        )
     return found, time.process_time() - start
 
 

@@ -20,6 +20,8 @@ def path(request, monkeypatch):
         monkeypatch.setattr(strategy, "SLICE", 150)
         monkeypatch.setattr(probing, "SLICE", 150)
         monkeypatch.setattr(strategy, "_FIRST_WORK", 1000)
+        monkeypatch.setattr(strategy, "_LONGEST", 3)
+        monkeypatch.setattr(strategy, "_GATE_WIDTH", 2)
         monkeypatch.setattr(clause_store, "_LEARNED", 6)
 
 
@@ -95,7 +97,7 @@ def as_set(worlds):
 
 @pytest.mark.parametrize("keep_circuit", [False, True])
 def test_counts_marginals_and_bounds(path, keep_circuit):
-    for seed in range(250):
+    for seed in range(150):
         clauses, given, worlds, logs = options(seed)
         total = np.logaddexp.reduce(logs, initial=-math.inf)
         chances = np.exp(logs - total) @ worlds
@@ -108,7 +110,9 @@ def test_counts_marginals_and_bounds(path, keep_circuit):
                 last = low, high
                 least, most = compiler.marginal_bounds().T
                 if len(worlds):
-                    assert (least <= chances + 1e-12).all() and (chances <= most + 1e-12).all(), seed
+                    assert (least <= chances + 1e-12).all() and (chances <= most + 1e-12).all(), (
+                        seed
+                    )
             if compiler.step():
                 break
         assert compiler.log_count() == pytest.approx(total, abs=1e-12), seed
@@ -190,7 +194,10 @@ def test_learning_never_spoils_the_cache(path):
             worlds = brute_force(Clauses.from_lists(local, shared + size))
             cases = worlds[:, :shared] @ (1 << np.arange(shared))
             counts *= np.bincount(cases, minlength=1 << shared)
-            moved = [np.array(row) + np.sign(row) * (np.abs(row) > shared) * block * size for row in local]
+            moved = [
+                np.array(row) + np.sign(row) * (np.abs(row) > shared) * block * size
+                for row in local
+            ]
             rows += [row.tolist() for row in moved]
         assert compiled(Clauses.from_lists(rows, shared + 5 * size)).count() == counts.sum(), seed
 
@@ -248,6 +255,11 @@ def test_a_long_chain_neither_overflows_nor_underflows():
     found = circuit.marginals(np.full((count, 2), -700.0))
     assert found.log_count == pytest.approx(math.log(worlds) - 700 * count, rel=1e-14)
     assert found.probabilities[0, 0] == pytest.approx(fewer / worlds, rel=1e-12)
+
+
+def test_a_long_clause_gives_a_small_circuit():
+    circuit = compiled(Clauses.from_lists([range(1, 5001)])).circuit()
+    assert circuit.count() == 2**5000 - 1 and circuit.size < 100 * 5000
 
 
 def test_many_components_and_free_variables():

@@ -15,8 +15,6 @@ from lbmsolve.counting.dnnf import integers, passes
 from lbmsolve.counting.dnnf.passes import Batch, Values, Wiring
 from lbmsolve.support.arrays import Array, Bools, starts_of
 
-_RANDOM_NUMBERS = 1 << 20  # drawn at a time
-
 
 class Marginals(NamedTuple):
     probabilities: Array  # by literal; also the gradient of `log_count`
@@ -90,11 +88,9 @@ class Circuit:
         if batch.totals[0, passes.ZEROS]:
             raise ValueError("every world has weight zero")
         worlds = np.zeros((count, self.variable_count), bool)
-        rows = 1 + _RANDOM_NUMBERS // (self.variable_count + 1)
+        seeds = rng.integers(2**64, size=count, dtype=np.uint64)
         stack = np.empty(self._stack_size, np.int64)
-        for first in range(0, count, rows):
-            part = worlds[first : first + rows]
-            passes.draw(self.wiring, values.shares, rng.random(part.shape), stack, part)
+        passes.draw(self.wiring, values.shares, seeds, stack, worlds)
         return worlds
 
     def worlds(self, count: int, start: int = 0) -> Bools:

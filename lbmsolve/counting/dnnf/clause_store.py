@@ -23,7 +23,7 @@ from lbmsolve.counting.dnnf.heap import new_heap
 from lbmsolve.support.arrays import Array, starts_of
 from lbmsolve.support.compile import borrowing_kernel
 
-_LEARNED = 3000  # clauses learned between two reductions, at the least
+_LEARNED = 500  # clauses learned between two reductions, at the least
 _LEARNED_LENGTH = 30  # literals set aside for each
 _KEPT_GLUE = 2  # clauses of this glue or less are never forgotten
 
@@ -33,7 +33,12 @@ def new_cdcl(variable_count: int, codes: Array, starts: Array) -> Cdcl:
     count, unset = variable_count, np.empty(0)
     cdcl = Cdcl(
         np.zeros(CONFLICTS + 1, np.int64),
-        *[unset] * 6,  # type: ignore[arg-type]
+        codes=unset,
+        starts=unset,
+        glue=unset,
+        last_used=unset,
+        watches=unset,
+        lists=unset,
         units=unset,
         value=np.zeros(2 * count, np.int8),
         level=np.zeros(count, np.int32),
@@ -79,7 +84,7 @@ def padded(array: Array, extra: int, dtype: type | None = None) -> Array:
 
 def _holding(cdcl: Cdcl, codes: Array, starts: Array, glue: Array, last_used: Array) -> Cdcl:
     variables = len(cdcl.level)
-    room = int(__import__("os").environ.get("LRN", _LEARNED)) + len(glue) // 16 + int(10 * cdcl.now[CONFLICTS] ** 0.5)
+    room = _LEARNED + len(glue) // 16 + int(5 * cdcl.now[CONFLICTS] ** 0.5)
     needed = 2 * np.bincount(codes, minlength=2 * variables)
     places = starts_of(needed + needed // 4 * 2 + 2 * SPARE)
     lists = np.empty((2 * variables, 4), np.uint32)

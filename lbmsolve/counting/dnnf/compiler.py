@@ -132,11 +132,9 @@ class Compiler:
             raise ValueError("counting has not finished")
         return self._trace if self._has_world else None
 
-    def _new_trace(self, formula: Formula, priorities: Array, activity: float) -> Trace:
+    def _new_trace(self, formula: Formula, priorities: Array) -> Trace:
         self._trace = None
-        self._trace = Trace(
-            formula, self._shown, self._log_weights, priorities, activity, self._memory
-        )
+        self._trace = Trace(formula, self._shown, self._log_weights, priorities, self._memory)
         return self._trace
 
     def _compile(self, clauses: Clauses) -> Iterator[int]:

@@ -166,7 +166,7 @@ def write_key(parts: Components, row: int, top: int) -> tuple[int, int]:
     for entry in pool[table[row, CLAUSE_LIST] : table[row, STOP]]:
         if entry & 1:
             end, word = _put(pool, end, word, (entry >> 1) - previous)
-            previous = np.int64(entry >> 1)
+            previous = (entry + 0) >> 1
     pool[end] = word
     digest = np.uint64(0)
     for each in pool[top : end + 1]:

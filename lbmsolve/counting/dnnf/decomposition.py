@@ -15,7 +15,16 @@ from lbmsolve.support.arrays import Array, positions_in_rows, starts_of
 from lbmsolve.support.compile import inlined, kernel
 
 _MAX_CLIQUE = 64  # a longer clause links each variable to only this many of the next ones
-_MAX_PAIRS = 20_000_000  # fewer still are linked if the graph would pass this size
+_MAX_PAIRS = 5_000_000  # fewer still are linked if the graph would pass this size
+# What attempts in turn count against a variable: its fill, its degree, the logarithm of its height,
+# and its nearness to the middle of the graph.
+_GREEDS = (
+    (1.0, 0.1, 1.0, 0),
+    (0.0, 1.0, 1.0, 0),
+    (1.0, 0.0, 0.0, 4),
+    (1.0, 0.0, 0.3, 0),
+    (1.0, 1.0, 2.0, 0),
+)
 # Columns of `_Graph.lists`.
 _BEGIN, _DEGREE, _ROOM = range(3)
 
@@ -69,14 +78,18 @@ def primal_graph(formula: Formula) -> tuple[Array, Array]:
 def decompose(
     formula: Formula, graph: tuple[Array, Array], attempt: int, work: int
 ) -> Decomposition:
-    """One attempt, random after the first two. What is left when `work` is spent is one bag."""
+    """One attempt, seeded by its number. What is left when `work` is spent is one bag."""
     neighbours, starts = graph
     count, degrees, rng = formula.variable_count, np.diff(starts), np.random.default_rng(attempt)
     noise = rng.choice([0.02, 0.1, 0.3]) if attempt > 1 else 0.0
-    weights = [(1.0, 0.1, 1.0), (0.0, 1.0, 1.0), (1.0, 1.0, 2.0), (1.0, 0.0, 0.3)][attempt % 4]
+    fill, degree, height, sweep = _GREEDS[attempt % len(_GREEDS)]
     # Hidden variables cannot be decided, so they must lie below the others.
     offsets = 1e9 * (formula.roles != HIDDEN) * (formula.roles == HIDDEN).any()
-    greed = Greed(*weights, 1 + noise * rng.random(count), offsets + 0.01 * rng.random(count))
+    if sweep and len(neighbours):
+        offsets -= sweep * 2 ** rng.uniform(-2, 2) * _from_middle(graph, rng)
+    greed = Greed(
+        fill, degree, height, 1 + noise * rng.random(count), offsets + 0.01 * rng.random(count)
+    )
     pool = np.empty(8 * len(neighbours) + 200 * count + 100_000, np.uint32)
     pool[: len(neighbours)] = neighbours
     state = _Graph(
@@ -95,7 +108,37 @@ def decompose(
     counted = formula.roles != HIDDEN
     log_cost = np.logaddexp2.reduce((bags + np.log2(sizes + 10))[counted], initial=0.0)
     width = int(bags[counted].max(initial=0))
-    return Decomposition(np.argsort(places), depths, width, float(log_cost), spent + 200 * count)
+    return Decomposition(
+        np.argsort(places), depths, width, float(log_cost), spent + 400 * count + 50_000
+    )
+
+
+def _from_middle(graph: tuple[Array, Array], rng: np.random.Generator) -> Array:
+    """How far each variable is from halfway between two far ends, from which grids are swept."""
+    neighbours, starts = graph
+    queue, distances = np.empty(len(starts) - 1, np.int64), np.full((3, len(starts) - 1), -1)
+    source = int(rng.choice(neighbours))
+    for row in distances:
+        source = _breadth_first(neighbours, starts, source, row, queue)
+    along = distances[1] - distances[2] * rng.integers(2)
+    away: Array = np.abs(along - np.median(along[distances[0] >= 0]))
+    return away
+
+
+@kernel
+def _breadth_first(
+    neighbours: Array, starts: Array, source: int, found: Array, queue: Array
+) -> int:
+    """Fill in the distances from a variable, and return the farthest."""
+    queue[0], found[source], place, end = source, 0, 0, 1
+    while place < end:
+        variable = queue[place]
+        place += 1
+        for other in neighbours[starts[variable] : starts[variable + 1]]:
+            if found[other] < 0:
+                found[other], queue[end] = found[variable] + 1, other
+                end += 1
+    return int(queue[end - 1])
 
 
 @inlined
@@ -128,7 +171,7 @@ def _append(graph: _Graph, variable: int, other: int, top: int) -> int:
 
 @inlined
 def _count_triangles(graph: _Graph, limit: int) -> int:
-    """Take the linked pairs off each variable's fill, looking along each edge from its busier end."""
+    """Take the linked pairs off each variable's fill. An edge is read from its busier end."""
     degrees, work = graph.lists[:, _DEGREE], 0
     for variable in range(len(degrees)):
         for other in _around(graph, variable):

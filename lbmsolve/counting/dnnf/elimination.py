@@ -2,7 +2,8 @@
 
 It does for a hidden variable, and for one that the others define (Lagniez, Lonca and Marquis
 2016). A definition is sought among the variable's own clauses, and then only its resolvents with
-the other clauses are needed (Eén and Biere 2005). Each round takes variables that share no clause.
+the other clauses are needed (Eén and Biere 2005). A hidden variable that stays still loses its
+blocked clauses (Lagniez, Marquis and Biere 2024). Each round takes variables that share no clause.
 """
 
 from dataclasses import replace
@@ -37,8 +38,8 @@ class _Round(NamedTuple):
     new_starts: Array
 
 
-def eliminated(formula: Formula, candidates: Bools, growth: int, blocked: bool = False) -> tuple[Formula, Bools, int]:
-    """One round, in which each variable may add `growth` clauses.
+def eliminated(formula: Formula, candidates: Bools, growth: int) -> tuple[Formula, Bools, int]:
+    """One round, in which each hidden variable may add `growth` clauses.
 
     Also returns which of the remaining variables had their clauses changed, and the work done.
     """
@@ -66,7 +67,7 @@ def eliminated(formula: Formula, candidates: Bools, growth: int, blocked: bool =
         np.zeros(room, np.int64),
     )
     targets = 2 * np.arange(count)
-    added, work = _eliminate(state, order, growth, targets, blocked)
+    added, work = _eliminate(state, order, growth, targets)
     if not state.touched.any():
         return formula, state.touched, work
     starts = state.new_starts[: added + 1]
@@ -91,12 +92,18 @@ def _holders(state: _Round, first_code: int, last_code: int) -> Array:
 
 
 @inlined
+def _may_define(state: _Round, code: int, variable: int) -> bool:
+    """An input can go only if variables that are counted define it."""
+    return bool(state.roles[code >> 1] != HIDDEN or state.roles[variable] != INPUT)
+
+
+@inlined
 def _find_conjunction(state: _Round, output: int) -> bool:
     """Mark the clauses of `output = a & b & ...`, if they are there."""
     marks, found = state.marks, False
     for clause in _holders(state, output ^ 1, output ^ 1):
         codes = _clause(state, clause)
-        if len(codes) == 2 and state.roles[(codes[0] ^ codes[1] ^ output) >> 1] != HIDDEN:
+        if len(codes) == 2 and _may_define(state, codes[0] ^ codes[1] ^ output, output >> 1):
             marks[codes[0] ^ codes[1] ^ output] = clause + 1
     for clause in _holders(state, output, output):
         missing = 0
@@ -129,7 +136,7 @@ def _find_small_gate(state: _Round, variable: int, seed: int, size: int) -> bool
                 column = 0
                 while column < wanted and support[column] != code >> 1:
                     column += 1
-                if column == size or state.roles[code >> 1] == HIDDEN:
+                if column == size or not _may_define(state, code + 0, variable):
                     break
                 support[column], wanted = code >> 1, max(wanted, column + 1)
                 rows |= _COLUMNS[column] ^ (_ALL_ROWS if code & 1 else 0)
@@ -157,7 +164,7 @@ def _find_gate(state: _Round, variable: int) -> bool:
 
 @inlined
 def _resolve(state: _Round, variable: int, has_gate: bool, added: int, most: int) -> int:
-    """Write the resolvents after the first `added`, and return their end. -1 if they are too many."""
+    """Write the resolvents after the first `added`, and return their end, or -1 if too many."""
     marks, new_codes, new_starts = state.marks, state.new_codes, state.new_starts
     for first in _holders(state, 2 * variable, 2 * variable):
         ours = _clause(state, first)
@@ -195,9 +202,9 @@ def _resolve(state: _Round, variable: int, has_gate: bool, added: int, most: int
 
 
 @inlined
-def _drop_blocked(state: _Round, variable: int) -> bool:
+def _drop_blocked(state: _Round, variable: int) -> None:
     """Drop the clauses that flipping this hidden variable can always satisfy at no cost."""
-    marks, dropped = state.marks, False
+    marks = state.marks
     for code in range(2 * variable, 2 * variable + 2):
         for clause in _holders(state, code, code):
             for own in _clause(state, clause):
@@ -209,16 +216,15 @@ def _drop_blocked(state: _Round, variable: int) -> bool:
                 if clashes == 0 and state.keep[other]:
                     break
             else:
-                state.keep[clause], dropped = False, True
+                state.keep[clause] = False
                 for own in _clause(state, clause):
                     state.touched[own >> 1] = True
             for own in _clause(state, clause):
                 marks[own ^ 1] = 0
-    return dropped
 
 
 @kernel
-def _eliminate(state: _Round, order: Array, growth: int, targets: Array, blocked: bool) -> tuple[int, int]:
+def _eliminate(state: _Round, order: Array, growth: int, targets: Array) -> tuple[int, int]:
     added = work = 0
     for variable in order:
         if state.touched[variable]:
@@ -226,9 +232,9 @@ def _eliminate(state: _Round, order: Array, growth: int, targets: Array, blocked
         clauses, role = _holders(state, 2 * variable, 2 * variable + 1), state.roles[variable]
         work += 200 * len(clauses)
         has_gate = _find_gate(state, variable)
-        end = -1
+        end, most = -1, added + len(clauses) + (growth if role == HIDDEN else 0)
         if has_gate or role != INPUT:
-            end = _resolve(state, variable, has_gate, added, added + len(clauses) + growth)
+            end = _resolve(state, variable, has_gate, added, most)
         for clause in clauses:
             if end >= 0:
                 state.keep[clause] = False
@@ -240,6 +246,6 @@ def _eliminate(state: _Round, order: Array, growth: int, targets: Array, blocked
             state.in_gate[clause] = False
         if end >= 0:
             added, targets[variable] = end, ALWAYS
-        elif role == HIDDEN and blocked:
+        elif role == HIDDEN:
             _drop_blocked(state, variable)
     return added, work

@@ -57,6 +57,27 @@ class Formula:
         starts = starts_of(np.concatenate([self.lengths[keep], lengths]))
         return replace(self, codes=np.concatenate([kept, codes.astype(np.uint32)]), starts=starts)
 
+    def with_clauses_split(self, longest: int, width: int) -> Self:
+        """Each clause of over `longest` literals as a tree of disjunctions of `width`."""
+        is_long = self.lengths > longest
+        if not is_long.any():
+            return self
+        rows: list[list[int]] = []
+        roles = self.roles.tolist()
+        for clause in np.flatnonzero(is_long):
+            row = self.codes[self.starts[clause] : self.starts[clause + 1]].tolist()
+            while len(row) > width:
+                groups, row = [row[at : at + width] for at in range(0, len(row), width)], []
+                for group in groups:
+                    gate = 2 * len(roles)
+                    roles.append(min(DEFINED, *(roles[code >> 1] for code in group)))
+                    rows += [[*group, gate + 1], *([code ^ 1, gate] for code in group)]
+                    row.append(gate)
+            rows.append(row)
+        split = self.with_clauses(~is_long, np.concatenate(rows), np.array([*map(len, rows)]))
+        removable = np.pad(self.removable, (0, len(roles) - self.variable_count))
+        return replace(split, roles=np.array(roles, np.uint8), removable=removable)
+
     def substituted(self, targets: Array) -> Self:
         """With each variable replaced by a code, ALWAYS or NEVER, and the rest numbered in order.
 

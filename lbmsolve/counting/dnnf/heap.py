@@ -58,6 +58,6 @@ def pop(heap: Heap) -> int:
     best, last = np.int64(items[1]), np.int64(items[items[0]])
     items[0] -= 1
     places[last] = 1
-    sift_down(heap, last)
+    sift_down(heap, int(last))
     places[best] = 0
     return best  # type: ignore[return-value]

@@ -90,7 +90,9 @@ class Partial:
         while depth:
             decided = frames[:depth][frames[:depth, STAGE] != ONLY]
             codes = decided[:, DECISION] ^ (decided[:, STAGE] == SECOND)
-            signs = find_model(self._trace.formula, codes, self._trace.search.first_signs, _MODEL_WORK)
+            signs = find_model(
+                self._trace.formula, codes, self._trace.search.first_signs, _MODEL_WORK
+            )
             if signs is not None:
                 return signs, depth
             depth = depth // 2 if depth > 4 else min(depth - 1, 1)

@@ -73,7 +73,7 @@ def _product(wiring: Wiring, values: Values, branch: int) -> tuple[float, float,
 
 @borrowing_kernel
 def upward(wiring: Wiring, values: Values, summing: bool) -> None:
-    """Fill in the nodes' values from the leaves'. Unless `summing`, the heavier branch takes all."""
+    """Fill in the nodes' values from the leaves'. Unless `summing`, the heavier branch wins."""
     for node in range(len(values.shares) // 2):
         first, exponent, zeros, cost = _product(wiring, values, 2 * node)
         second = 0.0
@@ -125,7 +125,7 @@ def _differentiate(wiring: Wiring, shares: Array, scratch: Array) -> None:
 
 
 class Batch(NamedTuple):
-    """Rows of literals in and out. Whichever of `directions` and `results` has no rows is unused."""
+    """Rows of literals in and out. `directions` and `results` have no rows if unused."""
 
     weights: Array
     costs: Array
@@ -161,19 +161,27 @@ def evaluate(wiring: Wiring, values: Values, batch: Batch, scratch: Array, summi
             batch.results[row, leaf] = scratch[-1, leaf]
 
 
+@inlined
+def _uniform(state: np.uint64) -> float:
+    """SplitMix64's output (Steele, Lea and Flood 2014), as a fraction with 53 random bits."""
+    state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ state >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return float(np.int64((state ^ state >> np.uint64(31)) >> np.uint64(11))) / 2.0**53
+
+
 @borrowing_kernel
-def draw(wiring: Wiring, shares: Array, chances: Array, stack: Array, worlds: Bools) -> None:
-    """Walk down from the root for each world. A walk chooses at most once for each variable."""
+def draw(wiring: Wiring, shares: Array, seeds: Array, stack: Array, worlds: Bools) -> None:
+    """Walk down from the root for each world."""
     for row in range(len(worlds)):
-        stack[0], waiting, used = len(shares) // 2 - 1, 1, 0
+        stack[0], waiting, state = len(shares) // 2 - 1, 1, seeds[row]
         while waiting:
             waiting -= 1
             branch = 2 * stack[waiting]
             if shares[branch] == 0:
                 branch += 1
             elif shares[branch + 1] > 0:
-                branch += chances[row, used] >= shares[branch]
-                used += 1
+                state += np.uint64(0x9E3779B97F4A7C15)
+                branch += _uniform(state) >= shares[branch]
             for slot in wiring.slots[wiring.starts[branch] : wiring.starts[branch + 1]]:
                 if slot >= wiring.leaf_count:
                     stack[waiting] = slot - wiring.leaf_count

@@ -126,7 +126,9 @@ def _backbone(cdcl: Cdcl, first: int, limit: int, scope: Array, signs: Array) ->
     while True:
         if not _settle(cdcl):
             return _REFUTED
-        while place < len(scope) and (signs[scope[place]] == _EITHER or cdcl.value[2 * scope[place]]):
+        while place < len(scope) and (
+            signs[scope[place]] == _EITHER or cdcl.value[2 * scope[place]]
+        ):
             place += 1
         if place == len(scope) or now[WORK] >= limit or now[FULL]:
             return place
@@ -270,7 +272,7 @@ def _padoa(
 
 
 def find_model(formula: Formula, assumed: Array, first_signs: Array, work: int) -> Array | None:
-    """By variable, the low bit of its code in a model with these literals. None if none is found."""
+    """By variable, the low bit of its code in a model with these literals, if one is found."""
     count = formula.variable_count
     both = formula.with_clauses(np.ones(formula.clause_count, bool), assumed, np.ones_like(assumed))
     cdcl, scope = new_cdcl(count, both.codes, both.starts), np.arange(count, dtype=np.uint32)

@@ -55,6 +55,10 @@ KEY_END, HASH, NEXT, SLOT, LAST_HIT = range(5)
 PAUSED, NEEDS_ROOM, FINISHED, REFUTED = range(4)
 NEVER = -1e300  # the priority of a variable that must not be decided
 
+_ACTIVITY = 30.0  # what a part in the last conflict counts for, against one occurrence
+_CHECKS = 2  # branches that the SAT solver checks for each conflict
+_MAX_CHECKS = 50
+
 
 class Search(NamedTuple):
     at: Array
@@ -68,8 +72,6 @@ class Search(NamedTuple):
     leaves: Array  # by variable, the slots for being true, false and free
     priorities: Array  # by variable
     first_signs: Array  # by variable, the low bit of the literal to try first
-    activity_weight: float
-    checks_per_conflict: int
 
 
 @inlined
@@ -128,7 +130,7 @@ def _remember(search: Search, key: Array, digest: int, slot: int) -> None:
 
 @inlined
 def _choose(search: Search, parts: Components, cdcl: Cdcl, variables: Array) -> int:
-    chosen, best, scale = -1, NEVER / 2, search.activity_weight / cdcl.increment[0]
+    chosen, best, scale = -1, NEVER / 2, _ACTIVITY / cdcl.increment[0]
     for variable in variables:
         score = search.priorities[variable] + parts.occurrences[variable]
         score += scale * cdcl.heap.scores[variable]
@@ -161,7 +163,7 @@ def _enter_branch(search: Search, parts: Components, cdcl: Cdcl, work_limit: int
         return outcome
     row, level, conflicts = parts.table[at[ROWS] - 1], now[LEVEL], now[CONFLICTS]
     outcome = solve(cdcl, parts.pool[row[VARIABLES] : row[CLAUSE_LIST]], work_limit)
-    at[CHECKS] = min(at[CHECKS] - 1 + (now[CONFLICTS] - conflicts) * search.checks_per_conflict, 50)
+    at[CHECKS] = min(at[CHECKS] - 1 + (now[CONFLICTS] - conflicts) * _CHECKS, _MAX_CHECKS)
     if outcome < 0 and now[LEVEL] > level:
         undo(cdcl, cdcl.level_starts[level] + 0, level)
     return NO_CLAUSE if outcome == SATISFIED else outcome
@@ -244,7 +246,7 @@ def _refute_branch(search: Search, cdcl: Cdcl, conflict: int, level: int) -> boo
     at, frames, entries = search.at, search.frames, search.entries
     clause = learn(cdcl, conflict, level)
     if at[ENTRIES] == at[LAST_ENTRIES]:
-        at[CHECKS] = min(at[CHECKS] + search.checks_per_conflict, 50)
+        at[CHECKS] = min(at[CHECKS] + _CHECKS, _MAX_CHECKS)
     while frames[at[DEPTH], STAGE] == ONLY or frames[at[DEPTH], OLD_LEVEL] >= level:
         at[DEPTH] -= 1
     frame = frames[at[DEPTH]]

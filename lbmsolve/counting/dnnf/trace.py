@@ -44,7 +44,6 @@ class Trace:
         shown: Bools,
         log_weights: Array | None,
         priorities: Array,
-        activity_weight: float,
         memory: int,
     ) -> None:
         self.formula, self.memory, self.is_folded = formula, memory, False
@@ -81,8 +80,6 @@ class Trace:
             leaves,
             np.where(formula.roles == HIDDEN, kernel.NEVER, priorities),
             (leaning <= 0).astype(np.uint8),
-            float(activity_weight),
-            int(__import__("os").environ.get("CHK", 2)),
         )
         self._grow()
 
@@ -199,7 +196,9 @@ def _components(formula: Formula) -> Components:
     """With the whole formula as the only one."""
     count = formula.variable_count
     binary = formula.starts[:-1][formula.lengths == 2]
-    pairs = np.unique((formula.codes[binary] >> 1).astype(int) << 32 | formula.codes[binary + 1] >> 1)
+    pairs = np.unique(
+        (formula.codes[binary] >> 1).astype(int) << 32 | formula.codes[binary + 1] >> 1
+    )
     long = np.flatnonzero(formula.lengths > 2)
     table = np.zeros((2 * count + 3, 3), np.int64)
     table[0] = 0, count, count + len(long)
