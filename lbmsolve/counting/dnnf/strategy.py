@@ -34,7 +34,7 @@ _FIRST_WORK = 30_000_000  # for each kind of preparation in the first round
 _GROWTH = 4  # of that work, from round to round
 _SEARCH_SHARE = 5  # a round's search, in units of that work
 _FEWER = 0.85  # variables, as a fraction, for which the search starts again
-_CHEAPER = 0.93  # the same for the logarithm of a decomposition's cost
+_CHEAPER = 0.975  # the same for the logarithm of a decomposition's cost
 _ADDED_CLAUSES = (0, 0, 4, 16, 16, 32)  # by turn, that eliminating a hidden variable may cost
 _ELIMINATION_ROUNDS = 100  # in a turn
 _DECOMPOSITION_WORK = 200_000_000  # for one attempt, which is one slice
@@ -113,7 +113,7 @@ def _decomposed(formula: Formula, work: int, turn: int) -> Generator[int, None, 
     graph, spent = primal_graph(formula), 0
     best: Decomposition | None = None
     attempts = count(turn << 20)
-    while best is None or math.log2(spent) < min(math.log2(work / 2), best.log_cost):
+    while best is None or math.log2(spent) < min(math.log2(work), best.log_cost):
         found = decompose(formula, graph, next(attempts), min(2 * work, _DECOMPOSITION_WORK))
         yield found.work
         spent += found.work
