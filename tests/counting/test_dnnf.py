@@ -278,3 +278,9 @@ def test_trivial_problems(path, rows, count):
 def test_bad_weights_are_refused(table):
     with pytest.raises(ValueError, match="log weight"):
         Compiler(Clauses.from_lists([[1]]), log_weights=np.array(table))
+
+
+def test_the_root_has_room_for_many_fixed_variables():
+    for fixed in 1000, 3000, 9000, 13_000, 20_000:
+        units = Clauses.from_matrix(np.arange(101, 101 + fixed)[:, None])
+        assert compiled(grid(10) + units).count() == GRID_10

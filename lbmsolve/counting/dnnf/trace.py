@@ -93,6 +93,7 @@ class Trace:
         while True:
             outcome = kernel.advance(self.search, self.parts, self.cdcl, limit)
             if outcome in (kernel.FINISHED, kernel.REFUTED):
+                self._grow()  # The root is still to be added.
                 return outcome
             if self._bytes() > self.memory:
                 self._fold()
