@@ -15,9 +15,11 @@ os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
 @pytest.fixture(scope="session", autouse=True)
 def compiled_kernels():
     """So that no test spends its time limit compiling."""
+    from lbmsolve.reasoning.warm import warm as warm_counting
     from lbmsolve.solve.warm import warm
 
     warm()
+    warm_counting()
 
 
 @pytest.fixture(autouse=True)

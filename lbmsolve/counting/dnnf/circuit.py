@@ -162,8 +162,8 @@ class Circuit:
             return np.array(np.broadcast_to(given, table.shape), dtype, order="C").reshape(shape)
 
         batch = Batch(
-            passes.scaled(rows(table, float)),
-            rows(0 if costs is None else costs, np.int64),
+            rows(table, float),
+            np.empty((0, 0), np.int64) if costs is None else rows(costs, np.int64),
             unused if directions is None else rows(directions, float),
             np.empty(shape) if lines else unused,
             np.empty((shape[0], 3)),

@@ -17,6 +17,8 @@ from lbmsolve.support.compile import borrowing_kernel, inlined
 # Columns of a table of values, which has a row for each slot.
 MANTISSA, EXPONENT, ZEROS = range(3)
 _TINY = 2.0**-500
+# A weight between this and its inverse is stored as it is, which saves taking it apart.
+_PLAIN = 2.0**-100
 
 
 class Wiring(NamedTuple):
@@ -39,11 +41,21 @@ class Values(NamedTuple):
 
 def scaled(log_weights: Array) -> Array:
     """Weights as rows of mantissa, exponent and number of zero factors."""
-    zero = log_weights == -math.inf
-    logs = np.where(zero, 0.0, log_weights)
-    exponents = np.floor(logs / math.log(2)) + 1
-    mantissas = np.exp(np.clip(logs - exponents * math.log(2), -1, 1))
-    return np.stack([mantissas, exponents, zero], axis=-1)
+    weights = np.empty((len(log_weights), 3))
+    _scale(np.ascontiguousarray(log_weights, float), weights)
+    return weights
+
+
+@borrowing_kernel
+def _scale(log_weights: Array, weights: Array) -> None:
+    for leaf in range(len(log_weights)):
+        log, exponent = log_weights[leaf], 0.0
+        zero = log == -math.inf
+        if not zero and abs(log) > -math.log(_PLAIN):
+            exponent = np.floor(log / math.log(2))
+            log = min(max(log - exponent * math.log(2), -1.0), 1.0)
+        weights[leaf, MANTISSA] = 1.0 if zero or log == 0 else math.exp(log)
+        weights[leaf, EXPONENT], weights[leaf, ZEROS] = exponent, zero
 
 
 def logs_of(weights: Array) -> Array:
@@ -58,9 +70,16 @@ def new_values(wiring: Wiring) -> Values:
 
 
 @inlined
+def _entries(wiring: Wiring, branch: int) -> range:
+    """Unsigned, so that indexing needs no check for a negative."""
+    return range(np.uint64(wiring.starts[branch]), np.uint64(wiring.starts[branch + 1]))
+
+
+@inlined
 def _product(wiring: Wiring, values: Values, branch: int) -> tuple[float, float, float, int]:
     mantissa, exponent, zeros, cost = 1.0, 0.0, 0.0, 0
-    for slot in wiring.slots[wiring.starts[branch] : wiring.starts[branch + 1]]:
+    for entry in _entries(wiring, branch):
+        slot = wiring.slots[entry]
         mantissa *= values.weights[slot, MANTISSA]
         exponent += values.weights[slot, EXPONENT]
         zeros += values.weights[slot, ZEROS]
@@ -85,13 +104,18 @@ def upward(wiring: Wiring, values: Values, summing: bool) -> None:
                 second = 0.0
             elif power > exponent:
                 first, exponent = math.ldexp(first, int(max(exponent - power, -4000.0))), power
-            else:
+            elif power < exponent:
                 second = math.ldexp(second, int(max(power - exponent, -4000.0)))
-        if not summing:
-            first, second = (first, 0.0) if first >= second else (0.0, second)
-        total = first + second
-        values.shares[2 * node], values.shares[2 * node + 1] = first / total, second / total
-        mantissa, shift = math.frexp(total)
+        if summing and second:
+            mantissa = first + second
+            share, other_share = first / mantissa, second / mantissa
+        else:
+            mantissa, share = max(first, second), 1.0 if first >= second else 0.0
+            other_share = 1.0 - share
+        values.shares[2 * node], values.shares[2 * node + 1] = share, other_share
+        shift = 0
+        if not _PLAIN < mantissa < 1 / _PLAIN:
+            mantissa, shift = math.frexp(mantissa)
         slot = wiring.leaf_count + node
         values.weights[slot, MANTISSA], values.weights[slot, EXPONENT] = mantissa, exponent + shift
         values.weights[slot, ZEROS], values.costs[slot] = zeros, cost
@@ -103,8 +127,8 @@ def downward(wiring: Wiring, shares: Array, reached: Array) -> None:
     for branch in range(len(shares) - 1, -1, -1):
         chance = reached[wiring.leaf_count + (branch >> 1)] * shares[branch]
         if chance:
-            for slot in wiring.slots[wiring.starts[branch] : wiring.starts[branch + 1]]:
-                reached[slot] += chance
+            for entry in _entries(wiring, branch):
+                reached[wiring.slots[entry]] += chance
 
 
 @inlined
@@ -125,9 +149,9 @@ def _differentiate(wiring: Wiring, shares: Array, scratch: Array) -> None:
 
 
 class Batch(NamedTuple):
-    """Rows of literals in and out. `directions` and `results` have no rows if unused."""
+    """Rows of literals in and out. `costs`, `directions` or `results` with no rows is unused."""
 
-    weights: Array
+    log_weights: Array
     costs: Array
     directions: Array
     results: Array  # marginals, or their derivatives if there are directions
@@ -137,11 +161,10 @@ class Batch(NamedTuple):
 
 @borrowing_kernel
 def evaluate(wiring: Wiring, values: Values, batch: Batch, scratch: Array, summing: bool) -> None:
-    for row in range(len(batch.weights)):
-        for leaf in range(wiring.leaf_count):
+    for row in range(len(batch.log_weights)):
+        _scale(batch.log_weights[row], values.weights)
+        for leaf in range(wiring.leaf_count if len(batch.costs) else 0):
             values.costs[leaf] = batch.costs[row, leaf]
-            for column in range(3):
-                values.weights[leaf, column] = batch.weights[row, leaf, column]
         upward(wiring, values, summing)
         batch.least_costs[row] = values.costs[-1]
         for column in range(3):
