@@ -1,90 +1,74 @@
-"""Count each file that an index lists, under a limit of CPU time, and check the counts.
+"""Time `models --count` beside other counters, each as a whole process on one core.
 
-    python -m bench.counting FOLDER/index.csv --seconds 10 --out results.csv
+    python -m bench.counting FOLDER/index.csv --seconds 10 --peer 'ganak=ganak {file}'
 
-The index has the columns `file` and `log10_count`. Every third file is held out of tuning.
+The index has the columns `file` and `log10_count`. Every third file is held out of tuning. A peer
+is any command that prints the Model Counting Competition's `c s log10-estimate` line.
 """
 
 import argparse
 import csv
-import math
+import os
 import re
+import shlex
+import subprocess
 import time
-from fractions import Fraction
 from pathlib import Path
+from statistics import mean
 
-import numpy as np
-from xopen import xopen
+from bench.suites import LBMSOLVE
 
-from lbmsolve.counting.dnnf.compiler import Compiler, warm
-from lbmsolve.logic.clauses import Clauses
-
-
-def read(path):
-    """Clauses, log weights and projection, from the Model Counting Competition's format."""
-    count, body, shown, weights = 0, [], None, {}
-    with xopen(path, "rt", threads=0, errors="replace") as lines:
-        for line in lines:
-            if line.startswith("c p show"):
-                shown = (shown or []) + [int(word) - 1 for word in line.split()[3:-1]]
-            elif line.startswith("c p weight"):
-                literal, weight = line.split()[3:5]
-                weights[int(literal)] = Fraction(weight)
-            elif line.startswith("p"):
-                count = int(line.split()[2])
-            elif not line.startswith("c"):
-                body.append(line)
-    tokens = np.array("".join(body).split(), np.int32)
-    ends = np.flatnonzero(tokens == 0)
-    starts = np.append(0, ends - np.arange(len(ends)))
-    clauses = Clauses.from_flat(tokens[tokens != 0], starts, count)
-    logs = np.zeros((count, 2)) if weights else None
-    for literal in {*weights, *(-each for each in weights)}:
-        weight = weights[literal] if literal in weights else 1 - weights[-literal]
-        logs[abs(literal) - 1, int(literal < 0)] = math.log(weight) if weight else -math.inf
-    return clauses, logs, None if shown is None else np.isin(np.arange(count), shown)
+_ESTIMATE = re.compile(r"^c s log10-estimate (\S+)", re.MULTILINE)
 
 
-def measure(path, seconds, keep_circuit):
-    """The base-10 logarithm of the count, or None; and the CPU time, reading included."""
-    start = time.process_time()
-    clauses, logs, projection = read(path)
-    compiler = Compiler(clauses, log_weights=logs, projection=projection, keep_circuit=keep_circuit)
-    found = None
-    if compiler.run(stop=lambda: time.process_time() - start > seconds):
-        found = (
-            math.log10(compiler.count()) if logs is None else compiler.log_count() / math.log(10)
+def measure(command, truth, seconds):
+    """The verdict, and the seconds taken."""
+    began, core = time.monotonic(), {max(os.sched_getaffinity(0))}
+    try:
+        done = subprocess.run(
+            command,
+            capture_output=True,
+            text=True,
+            timeout=seconds,
+            preexec_fn=lambda: os.sched_setaffinity(0, core),
         )
-    return found, time.process_time() - start
+    except subprocess.TimeoutExpired:
+        return "unknown", seconds
+    found = _ESTIMATE.search(done.stdout)
+    if not found or "c s approx" in done.stdout:
+        return "unknown", seconds
+    return "right" if abs(float(found[1]) - truth) < 1e-5 else "WRONG", time.monotonic() - began
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("index", type=Path)
     parser.add_argument("--seconds", type=float, default=10)
-    parser.add_argument("--part", choices=["tuned", "held-out"])
+    parser.add_argument("--held-out", action="store_true", help="only every third file")
     parser.add_argument("--match", default="", help="only the files that this pattern is found in")
-    parser.add_argument("--circuit", action="store_true", help="keep the circuit too")
-    parser.add_argument("--out", type=Path, help="a CSV file to append to")
+    parser.add_argument("--peer", action="append", default=[], metavar="NAME=COMMAND")
     options = parser.parse_args()
-    warm()
-    scores = []
-    for number, row in enumerate(csv.DictReader(options.index.read_text().splitlines())):
-        part = "held-out" if number % 3 == 2 else "tuned"
-        if options.part not in (None, part) or not re.search(options.match, row["file"]):
-            continue
-        found, spent = measure(options.index.parent / row["file"], options.seconds, options.circuit)
-        verdict = "unknown" if found is None or spent > options.seconds else "right"
-        if found is not None and abs(found - float(row["log10_count"])) > 1e-5:
-            verdict = "WRONG"
-        scores.append(spent if verdict == "right" else 2 * options.seconds)
-        line = f"{row['file']},{part},{verdict},{spent:.2f}"
-        print(line, flush=True)
-        if options.out:
-            with options.out.open("a") as results:
-                print(line, file=results)
-    counted = sum(score <= options.seconds for score in scores)
-    print(f"counted {counted} of {len(scores)}, PAR-2 {np.mean(scores):.2f} s")
+    solvers = {"lbmsolve": [*LBMSOLVE, "models", "{file}", "--count"]}
+    for name, _, command in (peer.partition("=") for peer in options.peer):
+        solvers[name] = shlex.split(command)
+    subprocess.run([*LBMSOLVE, "warm"], check=True, stdout=subprocess.DEVNULL)
+
+    rows, results = list(csv.DictReader(options.index.read_text().splitlines())), []
+    for row in rows[2::3] if options.held_out else rows:
+        if re.search(options.match, row["file"]):
+            file, truth = str(options.index.parent / row["file"]), float(row["log10_count"])
+            commands = ([w.replace("{file}", file) for w in words] for words in solvers.values())
+            results.append([measure(command, truth, options.seconds) for command in commands])
+            print(row["file"], *(f"{said} {spent:.2f}" for said, spent in results[-1]), flush=True)
+
+    # PAR-2 is over the files that some peer counts, or over all if there is no peer.
+    scored = [runs for runs in results if not runs[1:] or "right" in dict(runs[1:])]
+    for place, name in enumerate(solvers):
+        verdicts = [runs[place][0] for runs in results]
+        times = (runs[place] for runs in scored)
+        score = mean([spent if said == "right" else 2 * options.seconds for said, spent in times])
+        tally = f"{verdicts.count('right')} of {len(results)}, {verdicts.count('WRONG')} wrong"
+        print(f"{name}: {tally}, PAR-2 {score:.2f} s on {len(scored)}")
 
 
 if __name__ == "__main__":
