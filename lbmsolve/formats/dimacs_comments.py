@@ -31,6 +31,7 @@ class Comments:
         self._w_lines: list[tuple[int, list[str]]] = []
         self._lists: list[tuple[int, list[str]]] = []
         self._type: tuple[int, str] | None = None
+        self._fault: InputError | None = None
 
     def add_names(self, written: str) -> None:
         """From the text before it is lower-cased."""
@@ -39,18 +40,26 @@ class Comments:
 
     def add(self, first_line: int, text: str) -> None:
         for line, kind, words in _matches(_DIRECTIVE, first_line, text):
-            if kind.endswith("weight"):
-                self._set(line, *self._pair(line, words, "c p weight LITERAL WEIGHT 0"))
-            elif kind == "weights":
-                self._lists.append((line, words))
-            elif kind == "t":
-                if len(words) == 1 and words[0] in _TYPES:
-                    self._type = line, _TYPES[words[0]]
-            elif words and all(word.isdecimal() and len(word) < 19 for word in words):
-                self._projection = self._projection or {}
-                self._projection |= dict.fromkeys(filter(None, map(int, words)), line)
-            elif kind != "ind":
-                raise self._error(line, "expected 'c p show VARIABLES 0'")
+            try:
+                self._add_directive(line, kind, words)
+            except InputError as fault:
+                self._fault = self._fault or fault
+
+    def _add_directive(self, line: int, kind: str, words: list[str]) -> None:
+        if kind == "t":
+            if len(words) == 1 and words[0] in _TYPES:
+                self._type = line, _TYPES[words[0]]
+        elif all(map(str.isalpha, words)):
+            return  # It is prose.
+        elif kind.endswith("weight"):
+            self._set(line, *self._pair(line, words, "c p weight LITERAL WEIGHT 0"))
+        elif kind == "weights":
+            self._lists.append((line, words))
+        elif all(word.isdecimal() and len(word) < 19 for word in words):
+            self._projection = self._projection or {}
+            self._projection |= dict.fromkeys(filter(None, map(int, words)), line)
+        elif kind != "ind":
+            raise self._error(line, "expected 'c p show VARIABLES 0'")
 
     def without_w_lines(self, first_line: int, text: str) -> str:
         self._w_lines += [(line, words) for line, _, words in _matches(_W_LINE, first_line, text)]
@@ -80,9 +89,15 @@ class Comments:
     def attached(self, cnf: Cnf) -> Cnf:
         if self._w_lines:
             self._read_w_lines(cnf)
-        if not cnf.has_weights:
-            self._read_lists(cnf.variable_count)
-        self._complete_weights(cnf.variable_count)
+        names = {v: name for v, name in self._names.items() if v <= cnf.variable_count}
+        try:
+            if self._fault:
+                raise self._fault
+            if not cnf.has_weights:
+                self._read_lists(cnf.variable_count)
+            self._complete_weights(cnf.variable_count)
+        except InputError as fault:
+            return replace(cnf, comment_fault=fault.with_traceback(None), comment_names=names)
         found = "p" * (self._projection is not None) + "w" * bool(self._weights) + "mc"
         if self._type and self._type[1] != found:
             line, declared = self._type
@@ -94,7 +109,7 @@ class Comments:
             cnf,
             projection=self._projection,
             literal_weights={literal: weight for literal, (weight, _) in self._weights.items()},
-            comment_names={v: name for v, name in self._names.items() if v <= cnf.variable_count},
+            comment_names=names,
         )
 
     def _read_w_lines(self, cnf: Cnf) -> None:

@@ -17,6 +17,7 @@ from lbmsolve.logic.parity import encode_xors
 from lbmsolve.logic.terms import Terms
 from lbmsolve.logic.weights import Cost, scaled_down, unscaled
 from lbmsolve.support.arrays import Array, Bools
+from lbmsolve.support.errors import InputError
 
 
 class Violation(NamedTuple):
@@ -41,6 +42,8 @@ class Problem(ABC):
     literal_weights: LiteralWeights = MappingProxyType({})
     # What comments call some variables. The user may do so too, though answers give numbers.
     comment_names: Mapping[int, str] = MappingProxyType({})
+    # Why the weight or projection comments could not be read. Only commands that use them raise it.
+    comment_fault: InputError | None = None
 
     def as_maxsat(self) -> Self:
         """The problem as `maxsat` reads it."""
@@ -91,6 +94,7 @@ class Cnf(Problem):
     projection: dict[int, int] | None = None
     literal_weights: LiteralWeights = field(default_factory=dict)
     comment_names: Mapping[int, str] = field(default_factory=dict)
+    comment_fault: InputError | None = None
     names: tuple[str, ...] | None = None
 
     @property

@@ -120,6 +120,8 @@ def models(
 
     def work(budget: Budget) -> Iterator[Models]:
         problem = refuse_graph(source, inputs.load(source, "lbm", warnings.append, budget.check))
+        if problem.comment_fault:
+            raise problem.comment_fault
         if problem.has_weights:
             warnings.append(f"{source_name(source)}: models ignores what is soft; reason weighs it")
         shown = _shown_variables(source_name(source), problem, project)

@@ -108,6 +108,8 @@ def reason(
     def work(budget: Budget) -> Iterator[Reasoning]:
         warnings: list[str] = []
         problem = refuse_graph(source, inputs.load(source, "lbm", warnings.append, budget.check))
+        if problem.comment_fault:
+            raise problem.comment_fault
         require_showable(name, problem.variable_count)
         if free_energy and problem.literal_weights:
             raise UsageError("the machine has no literal weights, so --free-energy would lose them")

@@ -5,7 +5,17 @@ from fractions import Fraction
 
 import pytest
 
-from lbmsolve import InputError, UsageError, check, load_problem, maxsat, models, sat, translate
+from lbmsolve import (
+    InputError,
+    UsageError,
+    check,
+    load_problem,
+    maxsat,
+    models,
+    reason,
+    sat,
+    translate,
+)
 from tests.command import lbmsolve
 
 QUARTER = {1: Fraction(1, 4), -1: Fraction(3, 4)}
@@ -32,6 +42,7 @@ def written(tmp_path):
         ("w 1 0.25 0\nw -1 0.75 0", QUARTER, False),
         ("c weights 0.25 0.75 2 0", QUARTER | {2: 2, -2: 0}, False),
         ("c weights are not used here\nc weights 1 to 10\nc t is for time", {}, False),
+        ("c p weight is unused\nc p show all\nc p show", {}, False),
         ("c t wmc", {}, True),
     ],
 )
@@ -62,13 +73,18 @@ def test_literal_weights(written, lines, expected, warns):
     ],
 )
 def test_bad_lines_are_named(written, line, fault):
-    with pytest.raises(InputError, match=f"f.cnf:3: .*{fault}"):
-        load_problem(written(f"p cnf 2 1\n1 2 0\n{line}\n"))
+    path = written(f"p cnf 2 1\n1 2 0\n{line}\n")
+    for command in (models, reason):
+        with pytest.raises(InputError, match=f"f.cnf:3: .*{fault}"):
+            command(path)
+    if line.startswith("c"):
+        assert sat(path, assume=[-1], threads=1).assignment == [-1, 2]
+        assert maxsat(path, assume=[-1, -2], threads=1).cost == 1
 
 
 def test_two_weights_for_one_literal(written):
     with pytest.raises(InputError, match=r":3: .*another weight on line 2"):
-        load_problem(written("p cnf 1 0\nc p weight 1 0.5 0\nc p weight 1 0.6 0\n"))
+        models(written("p cnf 1 0\nc p weight 1 0.5 0\nc p weight 1 0.6 0\n"))
 
 
 def test_commands_that_have_no_use_for_the_weights_say_so(written):

@@ -29,6 +29,8 @@ def read_rules(source: Source, names: Sequence[str] | None) -> KnowledgeBase:
     problem = refuse_graph(source, load_problem(source, usual_format="lbm", warn=oddities.append))
     for text in oddities:
         warnings.warn(text, stacklevel=3)
+    if problem.comment_fault:
+        raise problem.comment_fault
     if problem.literal_weights:
         raise UsageError(
             "these rules have literal weights (c p weight lines), but the layer takes each "
