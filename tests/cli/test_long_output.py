@@ -12,7 +12,7 @@ from tests.command import lbmsolve
 
 
 def fields(values):
-    return result_fields(Result(Status.SATISFIABLE, 0, 0.0, "proven", values), False, 0.0)
+    return result_fields(Result(Status.SATISFIABLE, 0, 0.0, "proven", values), "sat", 0.0)
 
 
 def test_an_assignment_in_json():
