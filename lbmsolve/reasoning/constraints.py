@@ -60,6 +60,12 @@ class Constraints:
         return log_table(self.problem.literal_weights, variables)
 
     @cached_property
+    def log_size(self) -> float:
+        """Rounding grows with the log weights, even where they cancel."""
+        sizes = np.abs(self._logs(self.shown))
+        return float(sizes.max(axis=1, where=sizes < np.inf, initial=0).sum())
+
+    @cached_property
     def _groups(self) -> list[Group]:
         return groups_of(self.problem)
 

@@ -159,11 +159,11 @@ def models(
     return replace(latest, values=values, stopped=stopped, warnings=tuple(warnings))
 
 
-def power_of_ten(exponent: float) -> Decimal:
-    """With as many digits as a sum of logarithms of this size can vouch for."""
+def power_of_ten(exponent: float, terms: float = 0.0) -> Decimal:
+    """With the digits that a sum of logarithms can vouch for, if their sizes add up to `terms`."""
     if exponent == -math.inf:
         return Decimal(0)
-    digits = 14 - math.ceil(math.log10(1 + abs(exponent)))
+    digits = 14 - math.ceil(math.log10(1 + max(abs(exponent), terms)))
     with localcontext(prec=digits, Emax=MAX_EMAX, Emin=MIN_EMIN):
         power = (Decimal(10) ** Decimal(exponent)).normalize()
         return +Decimal(int(power)) if 1 <= exponent < digits - 1 and power % 1 == 0 else power
@@ -302,7 +302,7 @@ class _ModelFinder:
         constraints = self._constraints
         self._bounds.narrow(*self._compiled.bounds)
         low, estimate, high, confidence = self._bounds.interval()
-        slack = _ROUNDING * (len(constraints.shown) + abs(constraints.log_factor))
+        slack = _ROUNDING * (len(constraints.shown) + constraints.log_size)
         low, high = (
             end + sign * (slack + _ROUNDING * min(abs(end), 1e300))
             for end, sign in ((low, -1), (high, 1))
@@ -316,6 +316,8 @@ class _ModelFinder:
         is_complete = self._proven_by is not None and listed in (None, count)
         if self._proven_by and count is not None:
             low = estimate = high = math.log10(count) if count else -math.inf
+        terms = constraints.log_size / math.log(10)
+        weight = power_of_ten(estimate, terms) if count is None and is_complete else None
         return replace(
             self._blank,
             values=self._blank.values if values is None else values,
@@ -324,7 +326,7 @@ class _ModelFinder:
             log10_low=low,
             log10_high=high,
             confidence=1.0 if self._proven_by else confidence,
-            weighted_count=power_of_ten(estimate) if count is None and is_complete else None,
+            weighted_count=weight,
             proven_by=self._proven_by if is_complete else None,
             found_by=dict(self._found_by),
             search_seconds=self._found_at,

@@ -255,6 +255,20 @@ def test_a_weighted_count_does_not_underflow(tmp_path):
     assert models(tmp_path / "w.cnf", count=True).weighted_count == Decimal("768e-3000")
 
 
+def test_weights_that_cancel_leave_no_wrong_digit(tmp_path):
+    pairs = (f"{v} 0\nw {v} {'3e9999' if v % 2 else '1e-9999'}\nw -{v} 1\n" for v in range(1, 201))
+    (tmp_path / "w.cnf").write_text("p cnf 200 200\n" + "".join(pairs))
+    found = models(tmp_path / "w.cnf", count=True).weighted_count
+    assert abs(found - 3**100) <= 10 ** found.as_tuple().exponent <= 3**100 / 1e5
+
+
+def test_a_forced_literal_of_weight_zero_leaves_bounds_of_zero(monkeypatch, tmp_path):
+    use_only(monkeypatch, "nothing")
+    (tmp_path / "w.cnf").write_text("p cnf 3 2\nw 1 0\n1 0\n2 3 0\n")
+    found = models(tmp_path / "w.cnf", count=True)
+    assert found.log10_low == found.log10_high == -math.inf
+
+
 def test_an_empty_sudoku_has_bounds_and_no_uniform_sample():
     grid = parse_lbm(sudoku("." * 81))
     found = models(grid, count=True, time_limit=2)
