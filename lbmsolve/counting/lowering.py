@@ -14,6 +14,7 @@ from lbmsolve.logic.expression import (
     all_of,
     any_of,
     between,
+    literals_of,
     negation,
     odd_of,
     size_of,
@@ -23,6 +24,11 @@ from lbmsolve.logic.factors import Factor
 _JOINS = {Kind.AND: all_of, Kind.OR: any_of, Kind.XOR: odd_of}
 # A count of this few operands needs no counter, and a link of a chain takes this many more.
 _FEW, _LINK = 5, 2
+
+
+def _in_order(operands: Sequence[Expression]) -> list[Expression]:
+    """Chains over the same variables are narrow together only if they take them in one order."""
+    return sorted(operands, key=lambda operand: min(map(abs, literals_of(operand)), default=0))
 
 
 class Lowering:
@@ -48,7 +54,7 @@ class Lowering:
     def lowered(self, expression: Expression) -> Expression:
         if not isinstance(expression, Gate) or size_of(expression) <= _FEW:
             return expression
-        kind, operands = expression.kind, map(self.lowered, expression.operands)
+        kind, operands = expression.kind, map(self.lowered, _in_order(expression.operands))
         if kind in _JOINS and not self._chained:
             return _JOINS[kind](operands)
         literals = map(self.define, operands)
@@ -64,7 +70,7 @@ class Lowering:
 
     def cases(self, soft: Factor) -> Iterator[tuple[Expression, int]]:
         """Conditions that exclude each other, each with its cost above the factor's least."""
-        costs, operands = soft.costs or (), [self.lowered(each) for each in soft.operands]
+        costs, operands = soft.costs or (), list(map(self.lowered, _in_order(soft.operands)))
         least, count = min(costs), len(operands)
         if count == 1:
             conditions = [negation(operands[0]), operands[0]]

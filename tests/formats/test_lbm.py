@@ -193,6 +193,8 @@ def test_what_clause_learning_cannot_count_is_still_proven():
     shuffled = random.Random(0).sample(names, 80)
     conflict = parse_lbm(f"{' ^ '.join(names)}\n~({' ^ '.join(shuffled)})")
     assert sat(conflict, time_limit=TIMEOUT).status == Status.UNSATISFIABLE
+    conflict = parse_lbm(f"exactly(30, {', '.join(names)})\n{' ^ '.join(shuffled)}")
+    assert sat(conflict, time_limit=TIMEOUT).status == Status.UNSATISFIABLE
 
 
 @pytest.mark.parametrize("engine", ["gibbs", "focused", "gradient"])
