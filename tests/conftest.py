@@ -1,6 +1,7 @@
 import os
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -10,6 +11,9 @@ from tests.waiting import TIMEOUT
 
 # GPU kernels run in numba's simulator, unless NUMBA_ENABLE_CUDASIM=0 asks for a real GPU.
 os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
+# numba's cache takes no lock, so each parallel worker has its own.
+if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+    os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parents[1] / ".numba_cache" / worker)
 
 
 @pytest.fixture(scope="session", autouse=True)
